@@ -1,0 +1,49 @@
+/** Every way a run can end: its exit code, and its `subtype` in JSON output, named as `claude -p` names it. */
+export const ENDINGS = {
+  success: { exit: 0, subtype: "success" },
+  stopped: { exit: 0, subtype: "stopped" },
+  failed: { exit: 1, subtype: "error_during_execution" },
+  api_error: { exit: 1, subtype: "error_api" },
+  refusal: { exit: 1, subtype: "error_refusal" },
+  cut_off: { exit: 1, subtype: "error_cut_off" },
+  too_long: { exit: 1, subtype: "error_too_long" },
+  invalid_output: { exit: 1, subtype: "error_max_structured_output_retries" },
+  usage: { exit: 2, subtype: "error_usage" },
+  max_steps: { exit: 3, subtype: "error_max_turns" },
+  max_budget: { exit: 3, subtype: "error_max_budget_usd" },
+  server_unavailable: { exit: 4, subtype: "error_server_unavailable" },
+  waiting: { exit: 5, subtype: "waiting_for_approval" },
+  differs: { exit: 6, subtype: "error_replay_differs" },
+  unknown_outcome: { exit: 7, subtype: "error_unknown_outcome" },
+  timeout: { exit: 124, subtype: "error_timeout" },
+  interrupted: { exit: 130, subtype: "error_interrupted" },
+  terminated: { exit: 143, subtype: "error_terminated" },
+} as const;
+
+export type Ending = keyof typeof ENDINGS;
+
+/** Why a run ended. */
+export interface Outcome {
+  kind: Ending;
+  /** The cause and the next step, for a person. Absent on success. */
+  message?: string;
+}
+
+/** A failure that people are meant to read: its message names the cause and the next step. */
+export class ToolloopError extends Error implements Outcome {
+  override readonly name = "ToolloopError";
+  readonly kind: Ending;
+
+  constructor(kind: Ending, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.kind = kind;
+  }
+}
+
+export const usageError = (message: string): ToolloopError => new ToolloopError("usage", message);
+
+export const messageOf = (error: unknown): string => error instanceof Error ? error.message : String(error);
+
+export function outcomeOf(error: unknown): Required<Outcome> {
+  return { kind: error instanceof ToolloopError ? error.kind : "failed", message: messageOf(error) };
+}

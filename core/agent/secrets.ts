@@ -1,0 +1,20 @@
+const MASK = "[secret]";
+
+/** A copy of a JSON value with each secret masked, and with no lone surrogate, which the API refuses. */
+export function scrub<T>(value: T, secrets: Iterable<string> = []): T {
+  // Results often hold a secret inside JSON or a URL. Longest first, as one secret may contain another.
+  const spellings = [...secrets].flatMap((secret) => [
+    secret,
+    JSON.stringify(secret).slice(1, -1),
+    encodeURIComponent(secret.toWellFormed()),
+  ]);
+  const hidden = [...new Set(spellings)].filter(Boolean).sort((a, b) => b.length - a.length);
+  const clean = (text: string) => hidden.reduce((rest, secret) => rest.replaceAll(secret, MASK), text).toWellFormed();
+  const walk = (inner: unknown): unknown => {
+    if (typeof inner === "string") return clean(inner);
+    if (typeof inner !== "object" || inner === null) return inner;
+    if (Array.isArray(inner)) return inner.map(walk);
+    return Object.fromEntries(Object.entries(inner).map(([key, item]) => [clean(key), walk(item)]));
+  };
+  return walk(value) as T;
+}
