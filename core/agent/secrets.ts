@@ -1,14 +1,20 @@
-const MASK = "[secret]";
+export const MASK = "[secret]";
+
+/** Shorter values turn up in ordinary text too often to mask. */
+export const SHORTEST_SECRET = 8;
+
+export const isSecretName = (name: string): boolean =>
+  /key|token|secret|passw|passphrase|authorization|credential|cookie|(^|[_-])(auth|pat|pass)$/i.test(name);
 
 /** A copy of a JSON value with each secret masked, and with no lone surrogate, which the API refuses. */
 export function scrub<T>(value: T, secrets: Iterable<string> = []): T {
   // Results often hold a secret inside JSON or a URL. Longest first, as one secret may contain another.
-  const spellings = [...secrets].flatMap((secret) => [
+  const spellings = [...secrets].filter(({ length }) => length >= SHORTEST_SECRET).flatMap((secret) => [
     secret,
     JSON.stringify(secret).slice(1, -1),
     encodeURIComponent(secret.toWellFormed()),
   ]);
-  const hidden = [...new Set(spellings)].filter(Boolean).sort((a, b) => b.length - a.length);
+  const hidden = [...new Set(spellings)].sort((a, b) => b.length - a.length);
   const clean = (text: string) => hidden.reduce((rest, secret) => rest.replaceAll(secret, MASK), text).toWellFormed();
   const walk = (inner: unknown): unknown => {
     if (typeof inner === "string") return clean(inner);

@@ -80,3 +80,6 @@ export function textOf(content: string | readonly { type: string; text?: string 
 
 /** A rough count for sizing and thresholds. Costs always use the API's own counts. */
 export const estimateTokens = (value: unknown): number => Math.ceil(JSON.stringify(value).length / 4);
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value);

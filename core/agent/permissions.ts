@@ -1,0 +1,29 @@
+import { usageError } from "./outcome.ts";
+import type { OfferedTool, Toolset } from "./tools.ts";
+
+export type ToolTest = (tool: OfferedTool) => boolean;
+
+/** Tests names against globs, where `*` is any run of characters and `?` is any one. */
+export function globTest(globs: readonly string[]): (name: string) => boolean {
+  const source = (glob: string) => glob.replace(/[.+^${}()|[\]\\]/g, "\\$&").replace(/\*+/g, ".*").replaceAll("?", ".");
+  const patterns = globs.map((glob) => new RegExp(`^${source(glob)}$`, "s"));
+  return (name) => patterns.some((pattern) => pattern.test(name));
+}
+
+/** Tests a tool's name, before and after repair. */
+export function toolTest(globs: readonly string[]): ToolTest {
+  const matches = globTest(globs);
+  return ({ definition, originalName }) => matches(definition.name) || matches(originalName ?? definition.name);
+}
+
+export function withoutDenied(toolset: Toolset, deny: readonly string[]): Toolset {
+  const denied = toolTest(deny);
+  return { ...toolset, tools: toolset.tools.filter((tool) => !denied(tool)) };
+}
+
+/** A typo in a deny rule would leave the tool on offer. */
+export function checkDeny({ tools }: Toolset, deny: readonly string[]): void {
+  const idle = deny.find((glob) => !tools.some(toolTest([glob])));
+  if (idle === undefined) return;
+  throw usageError(`--deny "${idle}" matches no tool. Names look like mcp__SERVER__TOOL; "toolloop tools" lists them.`);
+}
