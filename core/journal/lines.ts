@@ -1,0 +1,113 @@
+// Append-only files of JSON lines, which a crash can leave with a torn last line and with no other damage.
+import { Buffer } from "node:buffer";
+import { closeSync, fdatasync, fstatSync, fsyncSync, ftruncateSync, openSync, readSync, writeSync } from "node:fs";
+import { dirname } from "node:path";
+import process from "node:process";
+import { promisify } from "node:util";
+import { ToolloopError } from "../agent/outcome.ts";
+import { causeOf } from "../files.ts";
+
+const CHUNK = 65_536;
+const NEWLINE = 0x0a;
+
+export interface Line {
+  text: string;
+  number: number;
+  /** It has no line end. */
+  torn: boolean;
+}
+
+/** A file's lines, read a piece at a time so that memory does not grow with the file. */
+export function* linesOf(file: string): Generator<Line> {
+  const fd = openSync(file, "r");
+  try {
+    let pieces: Buffer[] = [], number = 0;
+    const take = (torn: boolean): Line => {
+      const text = (pieces.length === 1 ? pieces[0] : Buffer.concat(pieces)).toString();
+      pieces = [];
+      return { text, number: ++number, torn };
+    };
+    while (true) {
+      const buffer = Buffer.allocUnsafe(CHUNK), chunk = buffer.subarray(0, readSync(fd, buffer));
+      if (!chunk.length) break;
+      let from = 0;
+      for (let end; (end = chunk.indexOf(NEWLINE, from)) >= 0; from = end + 1) {
+        pieces.push(chunk.subarray(from, end));
+        yield take(false);
+      }
+      if (from < chunk.length) pieces.push(chunk.subarray(from));
+    }
+    if (pieces.length) yield take(true);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function wholeLength(fd: number): number {
+  const buffer = Buffer.allocUnsafe(4096);
+  for (let end = fstatSync(fd).size; end > 0; end -= buffer.length) {
+    const from = Math.max(0, end - buffer.length);
+    const at = buffer.subarray(0, readSync(fd, buffer, 0, end - from, from)).lastIndexOf(NEWLINE);
+    if (at >= 0) return from + at + 1;
+  }
+  return 0;
+}
+
+export class LineWriter {
+  readonly #file: string;
+  readonly #fd: number;
+  #length: number;
+  #failure?: ToolloopError;
+  #folderSynced = process.platform === "win32"; // which cannot open a folder
+
+  /** Opens or creates the file, and cuts off a torn last line. The caller holds its lock. */
+  constructor(file: string) {
+    this.#file = file;
+    closeSync(openSync(file, "a", 0o600));
+    this.#fd = openSync(file, "r+");
+    this.#length = wholeLength(this.#fd);
+    if (this.#length < fstatSync(this.#fd).size) ftruncateSync(this.#fd, this.#length);
+  }
+
+  /** After one failure all later writes fail too, so that the file never has a gap. */
+  append(value: unknown): void {
+    if (this.#failure) throw this.#failure;
+    try {
+      const bytes = Buffer.from(`${JSON.stringify(value)}\n`);
+      for (let done = 0; done < bytes.length;) {
+        done += writeSync(this.#fd, bytes, done, bytes.length - done, this.#length + done);
+      }
+      this.#length += bytes.length;
+    } catch (error) {
+      throw this.#fail(error);
+    }
+  }
+
+  async sync(): Promise<void> {
+    try {
+      await promisify(fdatasync)(this.#fd);
+      if (this.#folderSynced) return;
+      const folder = openSync(dirname(this.#file), "r");
+      try {
+        fsyncSync(folder);
+      } finally {
+        closeSync(folder);
+      }
+      this.#folderSynced = true;
+    } catch (error) {
+      throw this.#fail(error);
+    }
+  }
+
+  close(): void {
+    this.#failure = new ToolloopError("failed", `${this.#file} is closed.`);
+    closeSync(this.#fd);
+  }
+
+  #fail(error: unknown): ToolloopError {
+    return this.#failure = new ToolloopError(
+      "failed",
+      `Cannot write ${this.#file}: ${causeOf(error)} Then resume the run.`,
+    );
+  }
+}
