@@ -1,0 +1,102 @@
+// Servers' lists as the tools that Claude is offered, each with the way back to its server.
+import { globTest } from "../agent/permissions.ts";
+import { scrub } from "../agent/secrets.ts";
+import { clip } from "../agent/text.ts";
+import { isObject, type JsonObject, type OfferedTool, type Toolset } from "../agent/tools.ts";
+import { convertInput } from "./input.ts";
+import { fullName, legalNames } from "./names.ts";
+import { resourceTools } from "./resources.ts";
+import { Unrepairable } from "./schema.ts";
+import type { Listing, Request, Server } from "./server.ts";
+
+const MAX_INSTRUCTIONS = 4000;
+
+export interface Route {
+  server: Server;
+  request(input: JsonObject): Request;
+}
+
+export interface Catalogue {
+  toolset: Toolset;
+  routes: Map<string, Route>;
+  /** One for each tool that was left out. */
+  warnings: string[];
+}
+
+/** A tool in MCP's own form, and how to call it. */
+export interface Candidate {
+  tool: JsonObject & { name: string };
+  request: Route["request"];
+}
+
+function candidatesOf({ tools, hasResources }: Listing, leaveOut: (tool: string, why: string) => void): Candidate[] {
+  const byName = new Map<string, Candidate>();
+  for (const tool of tools) {
+    if (!isObject(tool) || typeof tool.name !== "string" || !tool.name) {
+      leaveOut(clip(JSON.stringify(tool), 60), "it has no name");
+    } else if (Object(tool.execution).taskSupport === "required") {
+      leaveOut(tool.name, "execution.taskSupport needs the tasks of 2025-11-25");
+    } else if (!byName.has(tool.name)) {
+      const { name } = tool;
+      byName.set(name, {
+        tool: { ...tool, name },
+        request: (input) => (connection, options) => connection.callTool(name, input, options),
+      });
+    }
+  }
+  // Some servers list their tools in another order each time, which would spoil the prompt cache.
+  const own = [...byName.keys()].sort().map((name) => byName.get(name)!);
+  return [...own, ...hasResources ? resourceTools.filter(({ tool }) => !byName.has(tool.name)) : []];
+}
+
+export function catalogueOf(listings: [Server, Listing][], secrets: string[]): Catalogue {
+  const warnings: string[] = [];
+  const usable = listings.flatMap(([server, listing]) => {
+    const leaveOut = (tool: string, why: string) =>
+      warnings.push(`Server "${server.config.name}": the tool ${tool} is left out: ${why}.`);
+    const { readOnly } = server.config, listedAsRead = globTest(Array.isArray(readOnly) ? readOnly : []);
+    return candidatesOf(listing, leaveOut).flatMap(({ tool, request }) => {
+      const hinted = Object(tool.annotations).readOnlyHint === true || listedAsRead(tool.name);
+      try {
+        return [{
+          server,
+          tool,
+          request,
+          input: convertInput(tool.inputSchema),
+          readOnly: typeof readOnly === "boolean" ? readOnly : hinted,
+        }];
+      } catch (error) {
+        if (!(error instanceof Unrepairable || error instanceof RangeError)) throw error;
+        leaveOut(tool.name, error instanceof RangeError ? "inputSchema is nested too deeply" : error.message);
+        return [];
+      }
+    });
+  });
+
+  const names = legalNames(usable.map(({ server, tool }) => ({ server: server.config.name, name: tool.name })));
+  const routes = new Map<string, Route>();
+  const tools = usable.map(({ server, tool, request, input, readOnly }, at): OfferedTool => {
+    const name = names[at], original = fullName(server.config.name, tool.name).toWellFormed();
+    const description = [tool.description, tool.title].find((text) => typeof text === "string" && text.trim()) as
+      | string
+      | undefined;
+    const repairs = [...name === original ? [] : [`name: ${original} became ${name}`], ...input.repairs];
+    routes.set(name, { server, request: (given) => request(input.restore(given)) });
+    return {
+      definition: { name, ...scrub({ description, input_schema: input.schema }, secrets) },
+      readOnly,
+      server: server.config.name,
+      originalName: name === original ? undefined : original,
+      repairs: repairs.length ? scrub(repairs, secrets) : undefined,
+    };
+  });
+
+  const instructions = listings.filter(([, { instructions }]) => instructions?.trim()).map((
+    [{ config }, { instructions }],
+  ) =>
+    `The MCP server "${config.name}" says this about its tools:\n${
+      clip(scrub(instructions!.trim(), secrets), MAX_INSTRUCTIONS)
+    }`
+  );
+  return { toolset: { tools, instructions: instructions.join("\n\n") || undefined }, routes, warnings };
+}
