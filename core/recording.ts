@@ -1,0 +1,36 @@
+// What every live conversation is recorded in: its journal, the text logs and, when asked for, OpenTelemetry.
+import process from "node:process";
+import type { Setup } from "./agent/conversation.ts";
+import type { Ports } from "./agent/ports.ts";
+import type { View } from "./agent/session.ts";
+import { FileJournal } from "./journal/journal.ts";
+import { logFiles } from "./views/log_files.ts";
+
+export interface Recording extends Required<Pick<Setup, "id" | "past" | "views" | "release">>, Pick<Ports, "journal"> {}
+
+/** Locks the journal until `release`. With no `logDir`, nothing is written to disk. */
+export function openRecording(id: string, logDir: string | undefined, warn: (text: string) => void): Recording {
+  const journal = logDir === undefined ? undefined : new FileJournal(logDir, id), spans = telemetry(id);
+  return {
+    id,
+    journal,
+    past: journal?.past() ?? [],
+    views: [...logDir === undefined ? [] : [logFiles(logDir, id, warn)], ...spans ? [spans.view] : []],
+    async release() {
+      journal?.close();
+      await spans?.flush();
+    },
+  };
+}
+
+function telemetry(id: string): { view: View; flush(): Promise<void> } | undefined {
+  const { OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT, OTEL_SDK_DISABLED } = process.env;
+  if (!(OTEL_EXPORTER_OTLP_ENDPOINT || OTEL_EXPORTER_OTLP_TRACES_ENDPOINT) || OTEL_SDK_DISABLED === "true") {
+    return undefined;
+  }
+  const loading = import("./views/telemetry.ts"), spans = loading.then(({ spansOf }) => spansOf(id));
+  return {
+    view: (entry, { settings: { model } }) => void spans.then((add) => add(entry, model)),
+    flush: () => spans.then(() => loading).then(({ flush }) => flush()),
+  };
+}

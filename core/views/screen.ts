@@ -1,0 +1,83 @@
+// The terminal: colour, and a status line that gets out of the way of all other output.
+import process from "node:process";
+import { isatty } from "node:tty";
+import { styleText } from "node:util";
+
+const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+
+export type Style = "bold" | "dim" | "italic" | "underline" | "red" | "green" | "yellow" | "cyan";
+export type Paint = (style: Style, text: string) => string;
+
+const isTerminal = (fd: number): boolean => isatty(fd) && process.env.TERM !== "dumb";
+
+export function painter(fd: 1 | 2): Paint {
+  const coloured = isTerminal(fd) && !process.env.NO_COLOR;
+  return (style, text) => coloured ? styleText(style, text, { validateStream: false }) : text;
+}
+
+/** Everything here takes text that is already printable. */
+export class Screen {
+  readonly paint: Paint = painter(2);
+  readonly streams: boolean = isatty(1);
+  readonly #animates = isTerminal(2);
+  #status?: () => string;
+  #timer?: ReturnType<typeof setInterval>;
+  #drawn = false;
+  #midLine = false;
+  #lent = false;
+
+  get width(): number {
+    return (this.#animates && process.stderr.columns || this.streams && process.stdout.columns) || 100;
+  }
+
+  /** Part of the answer, on standard output. */
+  out(text: string): void {
+    if (!text) return;
+    this.#erase();
+    process.stdout.write(text);
+    this.#midLine = this.streams && !text.endsWith("\n");
+  }
+
+  /** A line on standard error. */
+  note(text: string, style?: Style): void {
+    if (this.#midLine) this.out("\n");
+    this.#erase();
+    process.stderr.write(`${style ? this.paint(style, text) : text}\n`);
+  }
+
+  /** Shows a spinner beside what `describe` says, on a terminal. With nothing, takes it away. */
+  status(describe?: () => string): void {
+    if (!this.#animates) return;
+    this.#status = describe;
+    if (describe) this.#timer ??= setInterval(() => this.#draw(), 80).unref();
+    else {
+      clearInterval(this.#timer);
+      this.#timer = undefined;
+      this.#erase();
+    }
+  }
+
+  /** Keeps the status line away while something else has the terminal. */
+  async without<T>(use: () => Promise<T>): Promise<T> {
+    this.#erase();
+    this.#lent = true;
+    try {
+      return await use();
+    } finally {
+      this.#lent = false;
+    }
+  }
+
+  #draw(): void {
+    if (this.#midLine || this.#lent) return;
+    const line = `${FRAMES[Math.floor(Date.now() / 80) % FRAMES.length]} ${this.#status!()}`;
+    // With wrapping off, a long line or wide characters cannot leave a second row behind.
+    process.stderr.write(`\r\x1b[2K\x1b[?7l${this.paint("dim", line)}\x1b[?7h`);
+    this.#drawn = true;
+  }
+
+  #erase(): void {
+    if (this.#drawn) process.stderr.write("\r\x1b[2K");
+    this.#drawn = false;
+  }
+}

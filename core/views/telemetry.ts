@@ -1,0 +1,83 @@
+// Events as OpenTelemetry spans, in the GenAI conventions. Loaded only when an OTLP endpoint is set.
+import { type Attributes, ROOT_CONTEXT, type Span, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
+import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
+import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
+import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import process from "node:process";
+import type { Entry } from "../agent/events.ts";
+import { ENDINGS } from "../agent/outcome.ts";
+import { textOf } from "../agent/tools.ts";
+import { inputTokens, usageOf } from "../agent/usage.ts";
+import { VERSION } from "../version.ts";
+
+// A provider of our own, so that a program's global one is left alone.
+const provider = new BasicTracerProvider({
+  resource: resourceFromAttributes({ "service.name": "toolloop" }).merge(detectResources({ detectors: [envDetector] })),
+  spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter({ timeoutMillis: 2000 }))],
+});
+const tracer = provider.getTracer("toolloop", VERSION);
+const withContent = process.env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT?.toLowerCase() === "true";
+
+/** A collector that is down must not fail a run. */
+export const flush = (): Promise<void> => provider.forceFlush().catch(() => {});
+
+export function spansOf(id: string): (entry: Entry, model: string) => void {
+  const open = new Map<string, Span>();
+  let run: Span | undefined;
+  const start = (operation: string, subject: string, at: number, attributes: Attributes) =>
+    tracer.startSpan(`${operation} ${subject}`, {
+      startTime: at,
+      kind: operation === "chat" ? SpanKind.CLIENT : SpanKind.INTERNAL,
+      attributes: { "gen_ai.operation.name": operation, "gen_ai.conversation.id": id, ...attributes },
+    }, run ? trace.setSpan(ROOT_CONTEXT, run) : ROOT_CONTEXT);
+  const end = (span: Span | undefined, at: number, error: string | undefined, attributes: Attributes = {}) => {
+    if (error) span?.setStatus({ code: SpanStatusCode.ERROR });
+    span?.setAttributes({ ...attributes, "error.type": error }).end(at);
+  };
+
+  return (entry, model) => {
+    const { at } = entry, claude = { "gen_ai.provider.name": "anthropic", "gen_ai.request.model": model };
+    run ??= start("invoke_agent", "toolloop", at, { "gen_ai.agent.name": "toolloop" });
+    switch (entry.type) {
+      case "request":
+        return void open.set("", start("chat", model, at, claude));
+      case "response": {
+        const { message, failure, http } = entry, usage = usageOf(message?.usage);
+        end(
+          open.get(""),
+          at,
+          failure && String(http.status && http.status >= 400 ? http.status : failure.kind),
+          message && {
+            "gen_ai.response.id": message.id,
+            "gen_ai.response.model": message.model,
+            "gen_ai.response.finish_reasons": [String(message.stop_reason)],
+            "gen_ai.usage.input_tokens": inputTokens(usage),
+            "gen_ai.usage.output_tokens": usage.output_tokens,
+            "gen_ai.usage.cache_read.input_tokens": usage.cache_read_input_tokens,
+            "gen_ai.usage.cache_creation.input_tokens": usage.cache_creation_input_tokens,
+          },
+        );
+        return void open.delete("");
+      }
+      case "tool_call":
+        return void open.set(
+          entry.id,
+          start("execute_tool", entry.name, at, {
+            "gen_ai.tool.name": entry.name,
+            "gen_ai.tool.call.id": entry.id,
+            "gen_ai.tool.call.arguments": withContent ? JSON.stringify(entry.input) : undefined,
+          }),
+        );
+      case "tool_result":
+        end(open.get(entry.id), at, entry.status === "ok" ? undefined : entry.status, {
+          "gen_ai.tool.call.result": withContent ? textOf(entry.content) : undefined,
+        });
+        return void open.delete(entry.id);
+      case "end":
+        for (const span of open.values()) end(span, at, "cancelled");
+        open.clear();
+        end(run, at, ENDINGS[entry.outcome.kind].exit ? entry.outcome.kind : undefined, claude);
+        run = undefined;
+    }
+  };
+}
