@@ -1,0 +1,188 @@
+// What a batch has done, in an append-only file beside its output. The output is made from it.
+import { createHash } from "node:crypto";
+import { closeSync, existsSync, fsyncSync, openSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { ToolloopError, usageError } from "../agent/outcome.ts";
+import type { Result } from "../agent/result.ts";
+import { causeOf } from "../files.ts";
+import { linesOf, LineWriter } from "../journal/lines.ts";
+import { lock } from "../journal/lock.ts";
+import type { Row } from "./rows.ts";
+
+const VERSION = 1;
+
+/** What must stay the same for the rows of one output to belong together. */
+export interface Terms {
+  template: string;
+  idField?: string;
+  schema?: unknown;
+  onCluster: boolean;
+}
+
+type Line = { type: "batch"; version: number; id: string; terms: Terms } | {
+  type: "row";
+  id: string;
+  hash: string;
+  result?: Result;
+};
+
+/** As much of a row's result as the batch needs in memory. */
+export interface Standing extends Pick<Result, "subtype" | "exit_code" | "total_cost_usd" | "waiting_calls"> {
+  unknown: boolean;
+}
+
+const TERM_NAMES: Record<keyof Terms, string> = {
+  template: "The template",
+  idField: "--id-field",
+  schema: "--json-schema",
+  onCluster: "--cluster",
+};
+
+export class Ledger {
+  readonly #output: string;
+  readonly #file: string;
+  readonly #rows = new Map<string, { hash: string; standing?: Standing; line: number }>();
+  readonly #unlock: () => void;
+  #writer?: LineWriter;
+  #id = "";
+  #lines = 0;
+
+  private constructor(output: string) {
+    this.#output = output;
+    this.#file = `${output}.state`;
+    try {
+      this.#unlock = lock(dirname(output), basename(this.#file), `The output ${output}`);
+    } catch (error) {
+      throw error instanceof ToolloopError ? error : usageError(`Cannot write ${output}: ${causeOf(error)}`);
+    }
+  }
+
+  static async open(output: string, terms: Terms): Promise<Ledger> {
+    const ledger = new Ledger(output);
+    try {
+      await ledger.#load(terms);
+      return ledger;
+    } catch (error) {
+      ledger.close();
+      throw error;
+    }
+  }
+
+  async #load(terms: Terms): Promise<void> {
+    for (const line of this.#read()) {
+      const changed = line.type === "batch" &&
+        (Object.keys(TERM_NAMES) as (keyof Terms)[]).find((name) =>
+          JSON.stringify(terms[name]) !== JSON.stringify(line.terms[name])
+        );
+      if (changed) {
+        throw usageError(
+          `${
+            TERM_NAMES[changed]
+          } has changed since ${this.#output} was begun. Change it back, or use another --output.`,
+        );
+      }
+      this.#note(line);
+    }
+    if (!this.#id && statSync(this.#output, { throwIfNoEntry: false })?.size) {
+      throw usageError(
+        `${this.#output} exists, with no ${basename(this.#file)} to say what it has done. Use another --output.`,
+      );
+    }
+    this.#writer = new LineWriter(this.#file);
+    if (this.#id) return;
+    // Each row's journal is found from this id, so it must be on disk before any row writes.
+    this.#append({ type: "batch", version: VERSION, id: crypto.randomUUID(), terms });
+    await this.#writer.sync();
+  }
+
+  *#read(): Generator<Line> {
+    for (const { text, number, torn } of existsSync(this.#file) ? linesOf(this.#file) : []) {
+      if (torn) return;
+      let line: Line;
+      try {
+        line = JSON.parse(text);
+      } catch {
+        throw usageError(
+          `${this.#file}:${number} is damaged. Restore it from a copy: without it, finished rows would run again.`,
+        );
+      }
+      if (line.type === "batch" && line.version > VERSION) {
+        throw usageError(`${this.#file} is from a newer toolloop. Upgrade to go on.`);
+      }
+      yield line;
+    }
+  }
+
+  #note(line: Line): void {
+    this.#lines++;
+    if (line.type === "batch") return void (this.#id = line.id);
+    const standing = line.result && standingOf(line.result);
+    this.#rows.set(line.id, { hash: line.hash, standing, line: this.#lines });
+  }
+
+  #append(line: Line): void {
+    this.#writer!.append(line);
+    this.#note(line);
+  }
+
+  sessionOf({ id }: Row): string {
+    return createHash("sha256").update(this.#id + id).digest("hex").replace(
+      /^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/,
+      "$1-$2-8$3-8$4-$5",
+    );
+  }
+
+  hasBegun({ id }: Row): boolean {
+    return this.#rows.has(id);
+  }
+
+  hasChanged({ id, hash }: Row): boolean {
+    return (this.#rows.get(id)?.hash ?? hash) !== hash;
+  }
+
+  standingOf({ id }: Row): Standing | undefined {
+    return this.#rows.get(id)?.standing;
+  }
+
+  get spentUsd(): number {
+    return [...this.#rows.values()].reduce((sum, { standing }) => sum + (standing?.total_cost_usd ?? 0), 0);
+  }
+
+  /** With no result, notes that the row has begun. */
+  save({ id, hash }: Row, result?: Result): void {
+    this.#append({ type: "row", id, hash, result });
+  }
+
+  /** Replaces the output in one step, with a line for each row in order. `otherwise` is for those with no result. */
+  writeOutput(rows: Row[], otherwise: (row: Row) => Result): void {
+    const texts = new Map<string, string>(), draft = `${this.#output}.tmp`;
+    let number = 0;
+    for (const line of this.#read()) {
+      if (++number !== this.#rows.get(line.id)?.line || line.type !== "row" || !line.result) continue;
+      texts.set(line.id, JSON.stringify({ id: line.id, ...line.result }));
+    }
+    try {
+      const fd = openSync(draft, "w", 0o600);
+      for (const row of rows) {
+        writeFileSync(fd, `${texts.get(row.id) ?? JSON.stringify({ id: row.id, ...otherwise(row) })}\n`);
+      }
+      fsyncSync(fd);
+      closeSync(fd);
+      renameSync(draft, this.#output);
+    } catch (error) {
+      throw new ToolloopError(
+        "failed",
+        `Cannot write ${this.#output}: ${causeOf(error)} Then run the same command again.`,
+      );
+    }
+  }
+
+  close(): void {
+    this.#writer?.close();
+    this.#unlock();
+  }
+}
+
+export function standingOf({ subtype, exit_code, total_cost_usd, waiting_calls, unknown_outcomes }: Result): Standing {
+  return { subtype, exit_code, total_cost_usd, waiting_calls, unknown: unknown_outcomes.length > 0 };
+}

@@ -1,0 +1,28 @@
+// What a client and a worker say to each other. Nothing here can name a command or allow a write.
+import type { RunOptions } from "../agent/conversation.ts";
+import type { Settings } from "../agent/events.ts";
+import type { JsonObject } from "../agent/tools.ts";
+
+export const WORKFLOW = "toolloop";
+
+/** A workflow runs once for each key, so a conversation is a series of them: one for each prompt or new try. */
+export const keyOf = (id: string, run: number): string => `${id}.${run}`;
+
+export interface Job {
+  prompt?: string;
+  settings?: Partial<Settings>;
+  schema?: JsonObject;
+  maxSteps?: number;
+  maxBudgetUsd?: number;
+  timeoutMs?: number;
+}
+
+/** A run has one round, and one more after each decision. Each ends in a result. */
+export interface Status {
+  phase: "running" | "waiting" | "ended";
+  round: number;
+  /** The ids of the calls that wait. */
+  waiting?: string[];
+}
+
+export type Settlement = NonNullable<RunOptions["decision"]> & { round: number };
