@@ -1,0 +1,73 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Chat, type ChatOptions } from "../core/chat.ts";
+import { findApiKey } from "../core/environment.ts";
+import { McpServers } from "../core/mcp/servers.ts";
+import { selfCommand } from "../core/self.ts";
+import { painter } from "../core/views/screen.ts";
+import { costLine, TerminalView } from "../core/views/terminal.ts";
+import { serveOffline } from "../demo/offline.ts";
+import { SCENARIOS } from "../demo/scenarios.ts";
+import { commandLine } from "./hints.ts";
+import { claudeOptions } from "./options.ts";
+import { complain, screen } from "./report.ts";
+import { stopper } from "./signals.ts";
+
+const SCRIPTED = { apiKey: "no-key-is-needed", model: "scripted", prices: { scripted: { input: 0, output: 0 } } };
+
+export async function demo({ offline, logDir }: { offline?: boolean; logDir: string }): Promise<number> {
+  const { signal } = stopper(), loopback = offline || !findApiKey() ? await serveOffline() : undefined;
+  const model = loopback ? { ...SCRIPTED, baseURL: loopback.url } : await claudeOptions({});
+  if (loopback) {
+    screen.note(
+      `${offline ? "Offline" : "No API key is set"}, so a scripted model and sample weather stand in.`,
+      "yellow",
+    );
+    screen.note("The SDK, HTTP, the three MCP servers and the logs are real.", "yellow");
+  }
+  const scratch = mkdtempSync(join(tmpdir(), "toolloop-demo-")), db = ["--db", join(scratch, "shop.db")];
+  const [command, ...self] = selfCommand(),
+    bundled = (...args: string[]) => ({ command, args: [...self, "mcp-server", ...args] });
+  const mcpServers = new McpServers({
+    orders: bundled("orders", ...db),
+    customers: bundled("customers", ...db),
+    weather: bundled("weather", ...loopback ? ["--base-url", loopback.url] : []),
+  });
+  try {
+    return await play({ ...model, mcpServers, logDir, allow: ["mcp__orders__cancel_order"] }, signal);
+  } finally {
+    await mcpServers.close();
+    loopback?.close();
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+async function play(options: ChatOptions, signal: AbortSignal): Promise<number> {
+  const paint = painter(1);
+  for (const [index, { title, turns }] of SCENARIOS.entries()) {
+    const { onEvent, onText, onProgress } = new TerminalView(screen, true);
+    const chat = new Chat({ ...options, onEvent, onText, onProgress });
+    screen.out(`\n${paint("bold", `${index + 1}. ${title}`)}\n`);
+    try {
+      for (const { prompt } of turns) {
+        screen.out(`\n${paint("cyan", `> ${prompt}`)}\n`);
+        const result = await chat.run(prompt, { signal });
+        if (result.error) {
+          complain(result.error);
+          return result.exit_code;
+        }
+        screen.note(costLine(result), "dim");
+      }
+    } finally {
+      await chat.close();
+    }
+  }
+  const where = options.logDir === "logs" ? [] : ["--log-dir", options.logDir!];
+  screen.note(
+    `\nEvery cycle is recorded in ${options.logDir}/. To read the last scenario:\n  ${
+      commandLine("logs", "show", "last", ...where)
+    }`,
+  );
+  return 0;
+}

@@ -1,0 +1,73 @@
+import { createEndpointHandler } from "@restatedev/restate-sdk";
+import { once } from "node:events";
+import { createServer } from "node:http2";
+import type { AddressInfo } from "node:net";
+import process from "node:process";
+import { systemClock, unlessAborted } from "../core/agent/abort.ts";
+import { messageOf, usageError } from "../core/agent/outcome.ts";
+import { checkDeny } from "../core/agent/permissions.ts";
+import { plural } from "../core/agent/text.ts";
+import { Toolbox } from "../core/agent/toolbox.ts";
+import { Claude, RATE_LIMIT_PATIENCE_MS } from "../core/claude/claude.ts";
+import { toolloopWorkflow } from "../core/restate/workflow.ts";
+import type { ApiFlags, PermissionFlags, ServerFlags } from "./flags.ts";
+import { claudeOptions, openServers } from "./options.ts";
+import { screen, warn } from "./report.ts";
+import { stopper } from "./signals.ts";
+
+const DRAIN_MS = 30_000;
+
+type WorkerFlags = ServerFlags & PermissionFlags & ApiFlags & { host: string; port: number; identityKey?: string[] };
+
+export async function worker(flags: WorkerFlags): Promise<number> {
+  const { host, port, identityKey: identityKeys, allow = [], deny = [] } = flags, { signal } = stopper();
+  if (!identityKeys && !/^(127(\.\d+){3}|::1|localhost)$/.test(host)) {
+    throw usageError(
+      `Anyone who can reach ${host} could run this worker's tools. Give --identity-key, from Restate's start-up log.`,
+    );
+  }
+  const endpoint = await claudeOptions(flags), servers = await openServers(flags, { onElicit: undefined });
+  const model = new Claude({ ...endpoint, rateLimitPatienceMs: RATE_LIMIT_PATIENCE_MS }),
+    tools = new Toolbox([servers], [endpoint.apiKey]);
+  const writes = new Set<Promise<unknown>>();
+  const guard = <T>(write: () => Promise<T>): Promise<T> => {
+    const running = write().finally(() => writes.delete(running));
+    writes.add(running);
+    return running;
+  };
+  try {
+    tools.listen((notice) => notice.type === "warning" && warn(notice.text));
+    const toolset = await unlessAborted(tools.list(), signal);
+    checkDeny(toolset, deny);
+    const handler = createEndpointHandler({
+      services: [
+        toolloopWorkflow({ model, tools, guard, stopping: signal }, {
+          allow,
+          deny,
+          defaultModel: process.env.ANTHROPIC_MODEL,
+        }),
+      ],
+      identityKeys,
+      logger: ({ level, replaying }, message) =>
+        level === "error" && !replaying && warn(tools.scrub(messageOf(message))),
+    });
+    const server = createServer({ maxSessionMemory: 1024 }, handler).listen(port, host);
+    await once(server, "listening").catch((error) =>
+      Promise.reject(usageError(`Cannot listen on ${host}:${port}: ${messageOf(error)}`))
+    );
+    screen.note(
+      `Serving ${plural(toolset.tools.length, "tool")} for Restate at http://${host}:${
+        (server.address() as AddressInfo).port
+      }`,
+    );
+
+    await unlessAborted(new Promise(() => {}), signal).catch(() => {});
+    server.close();
+    // A write that is cut off has an unknown outcome, so each gets to finish and to be stored.
+    await unlessAborted(Promise.allSettled(writes), AbortSignal.timeout(DRAIN_MS)).catch(() => {});
+    await systemClock.sleep(200, new AbortController().signal);
+    return 0;
+  } finally {
+    await servers.close();
+  }
+}

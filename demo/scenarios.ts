@@ -1,0 +1,82 @@
+// The demo's three scenarios. With a key, Claude answers the prompts. Without one, these scripts stand in for it.
+
+/** A script yields the calls that it wants, gets their results, and builds its answer from those. */
+export type Script = Generator<[tool: string, input: object][], string, unknown[]>;
+
+export interface Scenario {
+  title: string;
+  turns: { prompt: string; script(): Script }[];
+}
+
+interface Order {
+  id: string;
+  customer_id: string;
+  product: string;
+  quantity: number;
+  price: number;
+  status: string;
+}
+
+interface Customer {
+  id: string;
+  name: string;
+  email: string;
+  city: string;
+}
+
+function* one<T>(tool: string, input: object): Generator<[string, object][], T, unknown[]> {
+  return (yield [[tool, input]])[0] as T;
+}
+
+const describe = ({ id, quantity, product, price }: Order): string =>
+  `**${id}**: ${quantity} × ${product} at $${price}`;
+const isOpen = ({ status }: Order): boolean => status === "pending" || status === "processing";
+
+function* ordersOf(name: string): Generator<[string, object][], Order[], unknown[]> {
+  const { customers } = yield* one<{ customers: Customer[] }>("search_customers", { query: name });
+  return (yield* one<{ orders: Order[] }>("list_orders", { customer_id: customers[0].id })).orders;
+}
+
+export const SCENARIOS: Scenario[] = [
+  {
+    title: "The weather: one tool call",
+    turns: [{
+      prompt: "What's the weather in Paris?",
+      *script() {
+        const now = yield* one<Record<string, string>>("get_weather", { city: "Paris" });
+        return `In ${now.city}, ${now.country} it is ${now.temperature_c} °C and ${now.conditions}, with wind at ${now.wind_kmh} km/h.`;
+      },
+    }],
+  },
+  {
+    title: "A tool loop: one result leads to the next call",
+    turns: [{
+      prompt: "Show me order O1 and its customer details",
+      *script() {
+        const order = yield* one<Order>("get_order", { order_id: "O1" });
+        const { name, id, email, city } = yield* one<Customer>("get_customer", { customer_id: order.customer_id });
+        return `Order ${describe(order)}, ${order.status}.\nThe customer is ${name} (${id}) of ${city}, ${email}.`;
+      },
+    }],
+  },
+  {
+    title: "Order management: writes, then a follow-up",
+    turns: [{
+      prompt: "Cancel all of Alpine Cycles' open orders.",
+      *script() {
+        const open = (yield* ordersOf("Alpine Cycles")).filter(isOpen);
+        const results = (yield open.map(({ id }) => ["cancel_order", { order_id: id }])) as { order: Order }[];
+        return [`I cancelled ${results.length} orders:`, ...results.map(({ order }) => `- ${describe(order)}`)].join(
+          "\n",
+        );
+      },
+    }, {
+      prompt: "Confirm that none is still open.",
+      *script() {
+        const orders = yield* ordersOf("Alpine Cycles"), open = orders.filter(isOpen).length;
+        const verdict = open ? `${open} are still open:` : "None is open:";
+        return [verdict, ...orders.map((order) => `- ${describe(order)}, ${order.status}`)].join("\n");
+      },
+    }],
+  },
+];
