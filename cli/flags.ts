@@ -120,7 +120,7 @@ export const decisions: FlagGroup = (command) =>
     .option("--reject [why]", "refuse the calls that wait, and tell Claude why")
     .option("--call <id>", "settle only this call (repeatable)", repeated);
 
-export const jobOutput: FlagGroup = (command) =>
+export const jsonSchema: FlagGroup = (command) =>
   command.optionsGroup("Output:").option(
     "--json-schema <file-or-json>",
     "the answer must be JSON that meets this schema",

@@ -2,7 +2,7 @@
 import process from "node:process";
 import { type Ending, ENDINGS, messageOf, usageError } from "../core/agent/outcome.ts";
 import { globTest } from "../core/agent/permissions.ts";
-import { fold } from "../core/agent/state.ts";
+import { fold } from "../core/agent/fold.ts";
 import { plural } from "../core/agent/text.ts";
 import { textOf } from "../core/agent/tools.ts";
 import { findJournal } from "../core/journal/folder.ts";

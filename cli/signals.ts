@@ -1,6 +1,5 @@
 import process from "node:process";
-import { MAX_TIMER_MS } from "../core/agent/abort.ts";
-import { timeoutError } from "../core/agent/conversation.ts";
+import { timeLimit } from "../core/agent/abort.ts";
 import { ToolloopError } from "../core/agent/outcome.ts";
 
 export const interruption = (): ToolloopError => new ToolloopError("interrupted", "Interrupted.");
@@ -18,9 +17,6 @@ export function stopper(timeoutSeconds?: number, takesInterrupt?: () => boolean)
   for (const signal of process.platform === "win32" ? [] : ["SIGTERM", "SIGHUP"]) {
     process.on(signal, () => stop.abort(new ToolloopError("terminated", `Ended by ${signal}.`)));
   }
-  if (timeoutSeconds) {
-    const ms = timeoutSeconds * 1000;
-    setTimeout(() => stop.abort(timeoutError(ms)), Math.min(ms, MAX_TIMER_MS)).unref();
-  }
+  if (timeoutSeconds) timeLimit(timeoutSeconds * 1000, stop).unref();
   return stop;
 }

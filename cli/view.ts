@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { usageError } from "../core/agent/outcome.ts";
-import { fold } from "../core/agent/state.ts";
+import { fold } from "../core/agent/fold.ts";
 import { causeOf } from "../core/files.ts";
 import { findJournal, makeLogFolder, pageFile } from "../core/journal/folder.ts";
 import { readJournal } from "../core/journal/read.ts";

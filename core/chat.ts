@@ -1,6 +1,6 @@
 import process from "node:process";
 import { systemClock } from "./agent/abort.ts";
-import { Conversation, type ConversationOptions } from "./agent/conversation.ts";
+import { Conversation, type ConversationOptions, type Setup } from "./agent/conversation.ts";
 import type { Entry } from "./agent/events.ts";
 import { usageError } from "./agent/outcome.ts";
 import { functionSource, type FunctionTool } from "./agent/tool.ts";
@@ -10,7 +10,7 @@ import { findEndpoint } from "./environment.ts";
 import { findSession } from "./journal/folder.ts";
 import type { ServerEntry } from "./mcp/entry.ts";
 import { McpServers } from "./mcp/servers.ts";
-import { openRecording } from "./recording.ts";
+import { openRecording, warningsTo } from "./recording.ts";
 
 export interface GivenTools {
   tools?: FunctionTool[];
@@ -41,31 +41,27 @@ export function openTools(
 const emitWarnings = (entry: Entry): void =>
   void (entry.type === "warning" && process.emitWarning(entry.text, "toolloop"));
 
+/** The live ports. The journal is locked from here on. */
+function setupOf(options: ChatOptions): Setup {
+  const { logDir, resume, onEvent = emitWarnings } = options;
+  if (resume !== undefined && logDir === undefined) throw usageError("To resume a conversation, give its logDir.");
+  const endpoint = findEndpoint(options), model = new Claude({ ...options, ...endpoint });
+  const [tools, closeTools] = openTools(options, endpoint.apiKey);
+  const id = resume === undefined ? crypto.randomUUID() : findSession(logDir!, resume);
+  const { journal, views, release, past } = openRecording(id, logDir, warningsTo(onEvent));
+  return {
+    id,
+    past,
+    ports: { model, tools, journal, clock: systemClock },
+    views: [...views, (entry) => onEvent(entry)],
+    defaultModel: process.env.ANTHROPIC_MODEL,
+    release: async () => void await Promise.all([release(), closeTools()]),
+  };
+}
+
 /** A conversation with Claude, over function tools and MCP servers. */
 export class Chat extends Conversation {
   constructor(options: ChatOptions = {}) {
-    const { logDir, resume, approve, onEvent = emitWarnings } = options;
-    if (resume !== undefined && logDir === undefined) throw usageError("To resume a conversation, give its logDir.");
-    const endpoint = findEndpoint(options), model = new Claude({ ...options, ...endpoint });
-    const [tools, closeTools] = openTools(options, endpoint.apiKey);
-    const id = resume === undefined ? crypto.randomUUID() : findSession(logDir!, resume);
-    const { journal, views, release, past } = openRecording(
-      id,
-      logDir,
-      (text) => onEvent({ type: "warning", at: Date.now(), text }),
-    );
-    try {
-      super({
-        id,
-        past,
-        ports: { model, tools, journal, clock: systemClock },
-        views: [...views, (entry) => onEvent(entry)],
-        defaultModel: process.env.ANTHROPIC_MODEL,
-        release: async () => void await Promise.all([release(), closeTools()]),
-      }, { ...options, allow: options.allow ?? (approve ? [] : ["*"]) });
-    } catch (error) {
-      release();
-      throw error;
-    }
+    super(setupOf(options), { ...options, allow: options.allow ?? (options.approve ? [] : ["*"]) });
   }
 }

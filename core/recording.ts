@@ -1,12 +1,16 @@
 // What every live conversation is recorded in: its journal, the text logs and, when asked for, OpenTelemetry.
 import process from "node:process";
 import type { Setup } from "./agent/conversation.ts";
+import type { Entry } from "./agent/events.ts";
 import type { Ports } from "./agent/ports.ts";
 import type { View } from "./agent/session.ts";
 import { FileJournal } from "./journal/journal.ts";
 import { logFiles } from "./views/log_files.ts";
 
 export interface Recording extends Required<Pick<Setup, "id" | "past" | "views" | "release">>, Pick<Ports, "journal"> {}
+
+export const warningsTo = (onEvent: (entry: Entry) => void) => (text: string): void =>
+  onEvent({ type: "warning", at: Date.now(), text });
 
 /** Locks the journal until `release`. With no `logDir`, nothing is written to disk. */
 export function openRecording(id: string, logDir: string | undefined, warn: (text: string) => void): Recording {

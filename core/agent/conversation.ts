@@ -1,7 +1,7 @@
 // A conversation on given ports: it opens each run, drives the loop, and records how the run ended.
 import type { Message, MessageParam } from "@anthropic-ai/sdk/resources/messages";
 import { setMaxListeners } from "node:events";
-import { MAX_TIMER_MS, unlessAborted } from "./abort.ts";
+import { abortOutcome, timeLimit, unlessAborted } from "./abort.ts";
 import { type Entry, type Home, JOURNAL_VERSION, type Settings } from "./events.ts";
 import { type Approve, decisionOf, type Ended, loop, type Run } from "./loop.ts";
 import { next } from "./next.ts";
@@ -12,12 +12,11 @@ import type { Ports } from "./ports.ts";
 import { type Result, resultOf } from "./result.ts";
 import { abandonedCalls, interruptedWrites } from "./schedule.ts";
 import { Session, type View } from "./session.ts";
-import { totalsOf, waitingCalls } from "./state.ts";
+import { checkNumbers, DEFAULTS, settingsOf } from "./settings.ts";
+import { type State, totalsOf, waitingCalls } from "./state.ts";
 import type { Schema } from "./tool.ts";
-import { type JsonObject, textOf } from "./tools.ts";
+import { type JsonObject, type Notice, textOf } from "./tools.ts";
 import type { Budget, Usage } from "./usage.ts";
-
-export const DEFAULTS = { model: "claude-sonnet-5-6", maxSteps: 20, maxResultChars: 100_000 } as const;
 
 export interface ConversationOptions extends Partial<Settings>, Pick<Run, "onText" | "onProgress"> {
   /** Globs for the writes that need no decision. */
@@ -70,22 +69,15 @@ export class Conversation implements AsyncDisposable {
     this.id = id;
     this.#options = options;
     this.#setup = setup;
-    this.#session = new Session(ports, past, views);
-    const { settings: kept, home } = this.#session.state;
-    if (home && home !== setup.home) {
-      throw usageError(
-        home === "cluster" ? `${id} runs on a cluster. Add --cluster URL.` : `${id} is a replay, and cannot go on.`,
-      );
+    try {
+      this.#session = new Session(ports, past, views);
+      checkHome(this.#session.state, setup.home);
+      const given = { ...options, system: ports.tools.scrub(options.system) };
+      this.#settings = settingsOf(given, this.#session.state.settings, defaultModel);
+    } catch (error) {
+      setup.release?.(); // nobody gets an object to close
+      throw error;
     }
-    this.#settings = {
-      model: options.model || kept.model || defaultModel || DEFAULTS.model,
-      system: ports.tools.scrub(options.system) ?? kept.system,
-      maxTokens: options.maxTokens ?? kept.maxTokens,
-      effort: options.effort ?? kept.effort,
-      maxResultChars: options.maxResultChars ?? (kept.maxResultChars || DEFAULTS.maxResultChars),
-      deny: [...new Set([...kept.deny, ...options.deny ?? []])],
-    };
-    checkNumbers(1, { maxTokens: this.#settings.maxTokens, maxResultChars: this.#settings.maxResultChars });
   }
 
   get history(): readonly MessageParam[] {
@@ -159,7 +151,7 @@ export class Conversation implements AsyncDisposable {
     const session = this.#session, { state, ports } = session, startedAt = ports.clock.now();
     const signal = options.signal ? AbortSignal.any([options.signal, stop.signal]) : stop.signal;
     setMaxListeners(0, signal);
-    const timer = timeLimit(options.timeoutMs, stop);
+    const timer = options.timeoutMs === undefined ? undefined : timeLimit(options.timeoutMs, stop);
     let ended: Ended | undefined, run: Run | undefined, check: Check | undefined;
     let stopListening: (() => void) | undefined, opened = false;
     try {
@@ -215,8 +207,8 @@ export class Conversation implements AsyncDisposable {
     }
     if (decision) {
       if (prompt !== undefined) throw usageError("Settle the waiting calls first, then send the new prompt.");
-      const waiting = waitingCalls(state).map(({ id }) => id),
-        stray = decision.calls?.find((id) => !waiting.includes(id));
+      const waiting = waitingCalls(state).map(({ id }) => id);
+      const stray = decision.calls?.find((id) => !waiting.includes(id));
       if (!waiting.length || stray) {
         throw usageError(`${stray ? `The call ${stray} is not` : "No call is"} waiting for a decision in ${this.id}.`);
       }
@@ -261,27 +253,15 @@ export class Conversation implements AsyncDisposable {
 
 const errorOf = ({ kind, message }: Outcome): ToolloopError => new ToolloopError(kind, message ?? kind);
 
-function checkNumbers(least: number, values: Record<string, number | undefined>): void {
-  for (const [name, value] of Object.entries(values)) {
-    if (value !== undefined && !(value >= least)) throw usageError(`${name} must be ${least} or more, not ${value}.`);
-  }
-}
-
-export const timeoutError = (ms: number): ToolloopError =>
-  new ToolloopError("timeout", `The time limit of ${ms / 1000} s was reached. Raise --timeout to go on.`);
-
-function timeLimit(ms: number | undefined, stop: AbortController): ReturnType<typeof setTimeout> | undefined {
-  return ms === undefined ? undefined : setTimeout(() => stop.abort(timeoutError(ms)), Math.min(ms, MAX_TIMER_MS));
-}
-
-function abortOutcome(reason: unknown): Outcome {
-  if (reason instanceof ToolloopError) return outcomeOf(reason);
-  const timedOut = reason instanceof Error && reason.name === "TimeoutError";
-  return timedOut ? { kind: "timeout", message: "Timed out." } : { kind: "interrupted", message: "Interrupted." };
+function checkHome({ id, home }: State, here: Home | undefined): void {
+  if (!home || home === here) return;
+  throw usageError(
+    `${id} ${home === "cluster" ? "runs on a cluster. Add --cluster URL" : "is a replay, and cannot go on"}.`,
+  );
 }
 
 /** Notices arrive from outside the loop, so a journal failure must reach it through the signal. */
-function recordOrStop(session: Session, notice: Parameters<Session["record"]>[0], stop: AbortController): void {
+function recordOrStop(session: Session, notice: Notice, stop: AbortController): void {
   try {
     session.record(notice);
   } catch (error) {

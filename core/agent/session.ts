@@ -3,7 +3,8 @@ import type { Entry, Event } from "./events.ts";
 import { withoutDenied } from "./permissions.ts";
 import type { Ports } from "./ports.ts";
 import { needsSearch } from "./request.ts";
-import { apply, newState, type State } from "./state.ts";
+import { apply } from "./fold.ts";
+import { newState, type State } from "./state.ts";
 import type { Toolset } from "./tools.ts";
 
 /** Sees each event after the state has moved on. One that throws does not stop the run. */

@@ -2,7 +2,8 @@
 import { readFileSync } from "node:fs";
 import type { Totals } from "../agent/events.ts";
 import type { Ending } from "../agent/outcome.ts";
-import { fold, totalsOf, waitingCalls } from "../agent/state.ts";
+import { fold } from "../agent/fold.ts";
+import { totalsOf, waitingCalls } from "../agent/state.ts";
 import { peek, type Stored, storedSessions } from "./folder.ts";
 import { parseEntry, readJournal } from "./read.ts";
 

@@ -66,8 +66,9 @@ export function catalogueOf(listings: [Server, Listing][], secrets: string[]): C
           readOnly: typeof readOnly === "boolean" ? readOnly : hinted,
         }];
       } catch (error) {
-        if (!(error instanceof Unrepairable || error instanceof RangeError)) throw error;
-        leaveOut(tool.name, error instanceof RangeError ? "inputSchema is nested too deeply" : error.message);
+        if (error instanceof Unrepairable) leaveOut(tool.name, error.message);
+        else if (error instanceof RangeError) leaveOut(tool.name, "inputSchema is nested too deeply");
+        else throw error;
         return [];
       }
     });

@@ -25,7 +25,6 @@ export function fromBase64(data: string, mimeType: string, label: string): Conve
   });
   const start = bytes.toString("latin1", 0, 1024);
 
-  // deno-lint-ignore no-control-regex
   if (/^(\x89PNG|\xff\xd8\xff|GIF8|RIFF[^]{4}WEBP)/.test(start)) {
     const { type, pixels } = measure(bytes);
     if (!type || !pixels) return note("the image is damaged");

@@ -7,7 +7,9 @@ export type Subschema = JsonObject | boolean;
 const MAX_DEPTH = 100;
 
 /** Says which field of a tool's schema cannot be repaired, and why. */
-export class Unrepairable extends Error {}
+export class Unrepairable extends Error {
+  override readonly name = "Unrepairable";
+}
 
 const isString = (value: unknown): value is string => typeof value === "string";
 const isBoolean = (value: unknown): boolean => typeof value === "boolean";

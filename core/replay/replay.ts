@@ -5,7 +5,7 @@ import type { CallResult, Entry } from "../agent/events.ts";
 import { type Outcome, ToolloopError, usageError } from "../agent/outcome.ts";
 import { toolTest, withoutDenied } from "../agent/permissions.ts";
 import type { Tools } from "../agent/ports.ts";
-import { fold } from "../agent/state.ts";
+import { fold } from "../agent/fold.ts";
 import { clip } from "../agent/text.ts";
 import type { Toolset } from "../agent/tools.ts";
 import { type GivenTools, openTools } from "../chat.ts";

@@ -6,9 +6,10 @@ import { ENDINGS, ToolloopError, usageError } from "../agent/outcome.ts";
 import type { Call, Model, Tools } from "../agent/ports.ts";
 import type { Result } from "../agent/result.ts";
 import { scrub } from "../agent/secrets.ts";
-import { fold, sameCall } from "../agent/state.ts";
+import { fold } from "../agent/fold.ts";
+import { sameCall } from "../agent/state.ts";
 import { readJournal } from "../journal/read.ts";
-import { openRecording } from "../recording.ts";
+import { openRecording, warningsTo } from "../recording.ts";
 import { callsIn, type CycleCall, cyclesOf } from "../views/cycles.ts";
 import type { Difference } from "./compare.ts";
 import { differs } from "./player.ts";
@@ -75,11 +76,7 @@ export async function rerun(
     },
   };
 
-  const { journal, views, release } = openRecording(
-    id,
-    logDir,
-    (text) => onEvent({ type: "warning", at: Date.now(), text }),
-  );
+  const { journal, views, release } = openRecording(id, logDir, warningsTo(onEvent));
   try {
     for (const entry of past) journal?.append(entry);
     const conversation = new Conversation({

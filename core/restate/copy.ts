@@ -1,7 +1,7 @@
 // A cluster's journal, copied into the local log folder so that `logs` and `replay` work on it.
 import type { Entry } from "../agent/events.ts";
 import { usageError } from "../agent/outcome.ts";
-import { apply, fold } from "../agent/state.ts";
+import { apply, fold } from "../agent/fold.ts";
 import { openRecording } from "../recording.ts";
 
 export const entriesOf = (text: string): Entry[] => text.split("\n").slice(0, -1).map((line) => JSON.parse(line));

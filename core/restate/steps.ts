@@ -2,7 +2,7 @@
 // finished step its stored value, so all that the loop sees, even the time, must come out of a step.
 import { RestatePromise, type WorkflowContext } from "@restatedev/restate-sdk";
 import { createHash } from "node:crypto";
-import { timeoutError } from "../agent/conversation.ts";
+import { timeoutError } from "../agent/abort.ts";
 import type { CallResult } from "../agent/events.ts";
 import { type Outcome, outcomeOf, ToolloopError } from "../agent/outcome.ts";
 import type { Call, Group, Ports } from "../agent/ports.ts";

@@ -130,7 +130,8 @@ export function toolloopWorkflow(live: Live, policy: Policy): ReturnType<typeof 
     }
 
     const { prompt, schema, maxSteps, maxBudgetUsd, timeoutMs } = job;
-    for (let decision: Settlement | undefined;; round++) {
+    let decision: Settlement | undefined;
+    for (;; round++) {
       const signal = await steps.begin(timeoutMs);
       const result = await conversation.run(decision ? undefined : prompt, {
         schema,
