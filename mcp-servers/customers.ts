@@ -7,6 +7,8 @@ const Customer = z.object({ id: z.string(), name: z.string(), email: z.string(),
 
 export function customersServer(shop: Shop): McpServer {
   const server = new McpServer({ name: "customers", version: "1.0.0" });
+  // SQLite's own lower() knows only ASCII.
+  shop.function("fold", (text) => String(text).normalize().toLowerCase());
 
   server.registerTool("get_customer", {
     title: "Get a customer",
@@ -30,7 +32,8 @@ export function customersServer(shop: Shop): McpServer {
   }, ({ query, limit }) => {
     // instr, unlike LIKE, gives % and _ in the query no meaning.
     const rows = shop.prepare(
-      "SELECT * FROM customers WHERE instr(lower(name || char(10) || email || char(10) || city), lower(?)) ORDER BY name LIMIT ?",
+      `SELECT * FROM customers WHERE instr(fold(name || char(10) || email || char(10) || city), fold(?))
+       ORDER BY name LIMIT ?`,
     ).all(query, limit + 1);
     return answer({ customers: z.array(Customer).parse(rows.slice(0, limit)), more: rows.length > limit });
   });

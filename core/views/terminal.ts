@@ -32,6 +32,7 @@ export class TerminalView {
   readonly #running = new Map<string, Call & { progress?: string }>();
   readonly #warned = new Set<string>();
   #toolset?: Toolset;
+  #resumedWith?: Toolset;
 
   /** With `streams: false` it never writes to standard output. */
   constructor(screen: Screen, streams: boolean) {
@@ -58,7 +59,7 @@ export class TerminalView {
 
   /** The tools that a resumed conversation had, so that a change can be told. */
   resumeFrom(toolset: Toolset | undefined): void {
-    this.#toolset = toolset;
+    this.#toolset = this.#resumedWith = toolset;
   }
 
   #show(entry: Entry): void {
@@ -86,7 +87,7 @@ export class TerminalView {
       }
       case "response":
         // A final failure is told once, as the run's outcome. A wrong guess at the tools is nobody's concern.
-        if (entry.discarded === "stale_tools") this.#toolset = undefined;
+        if (entry.discarded === "stale_tools") this.#toolset = this.#resumedWith;
         if (entry.discarded === "stale_tools" || entry.discarded === "refusal") return;
         if (entry.failure && entry.failure.retryInMs === undefined) return;
         break;

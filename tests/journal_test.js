@@ -1,0 +1,85 @@
+import fc from "fast-check";
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { z } from "zod";
+import { Body } from "../core/agent/body.ts";
+import { readJournal, requestBody } from "../core/journal/read.ts";
+import { Chat, replay, tool } from "../mod.ts";
+import { failure, use } from "./support/api.js";
+import { ROOT } from "./support/binary.js";
+import { scenario } from "./support/sandbox.js";
+
+test("stored differences give back every request's exact bytes", () => {
+  const text = fc.string({ unit: "grapheme" });
+  const change = fc.record({
+    opening: fc.constantFrom("[é", "[è"),
+    add: fc.array(text),
+    cut: fc.boolean(),
+    closing: text,
+  });
+  const property = fc.property(fc.array(change), (changes) => {
+    const writer = new Body(), reader = new Body();
+    let messages = [];
+    for (const { opening, add, cut, closing } of changes) {
+      if (cut) messages = messages.slice(1);
+      messages.push(...add.map((content) => ({ role: "user", content })));
+      const difference = JSON.parse(JSON.stringify(writer.write({ opening, messages, closing })));
+      const expected = opening + JSON.stringify(messages).slice(1, -1) + closing;
+      reader.apply(difference);
+      assert.deepEqual([writer.bytes.toString(), reader.bytes.toString()], [expected, expected]);
+      assert.equal(difference.sha256, createHash("sha256").update(expected).digest("hex"));
+    }
+  });
+  fc.assert(property, { seed: 2027, numRuns: 300 });
+});
+
+scenario("the journal grows in step with the cycles, and holds every attempt", async (box) => {
+  const page = tool({
+    name: "page",
+    description: "",
+    input: z.object({}),
+    readOnly: true,
+    run: () => "x".repeat(1500),
+  });
+  box.api.script = () =>
+    box.api.count === 2 ? failure(529, "overloaded_error", "Busy", { "retry-after-ms": "1" }) : [use("page")];
+  const fileAfter = async (maxSteps) => {
+    await using chat = new Chat({ ...box.endpoint, tools: [page], logDir: box.path("logs") });
+    await chat.run("Go", { maxSteps });
+    return box.path(`logs/sessions/${chat.id}.jsonl`);
+  };
+  const short = await fileAfter(8), long = await fileAfter(32);
+  assert.ok(statSync(long).size < 4.2 * statSync(short).size);
+  const responses = [...readJournal(short)].filter(({ type }) => type === "response").slice(0, 3);
+  assert.deepEqual(responses.map(({ http }) => `${http.status} ${http.requestId}`), [
+    "200 req_1",
+    "529 req_2",
+    "200 req_3",
+  ]);
+  assert.ok(responses[0].http.firstTokenMs >= 0);
+  assert.equal(requestBody(readJournal(long), 33).toString(), box.api.requests.at(-1).raw);
+});
+
+scenario("a changed request is caught by its hash, and a newer format is refused", async (box) => {
+  await using chat = new Chat({ ...box.endpoint, logDir: box.path("logs") });
+  await chat.run("Refund 100");
+  const text = box.read(`logs/sessions/${chat.id}.jsonl`);
+  assert.throws(
+    () => requestBody(readJournal(box.write("a.jsonl", text.replaceAll("Refund 100", "Refund 900"))), 1),
+    /hash/,
+  );
+  assert.throws(
+    () => [...readJournal(box.write("b.jsonl", text.replace('"version":1', '"version":2')))],
+    /newer toolloop/,
+  );
+});
+
+test("a journal of format version 1 opens whole", async () => {
+  const file = join(ROOT, "tests/stored/journal-v1.jsonl"), { differences, answer } = await replay(file);
+  assert.deepEqual(differences, []);
+  assert.match(answer, /None is open/);
+  assert.match(requestBody(readJournal(file), 7).toString(), /Confirm that none is still open/);
+});

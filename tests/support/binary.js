@@ -1,0 +1,35 @@
+import { execSync } from "node:child_process";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import process from "node:process";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+
+export const sourceFiles = () => [
+  "main.ts",
+  "mod.ts",
+  ...["cli", "core", "demo", "mcp-servers"].flatMap((folder) =>
+    readdirSync(join(ROOT, folder), { recursive: true }).filter((name) => name.endsWith(".ts"))
+      .map((name) => join(folder, name).replaceAll("\\", "/"))
+  ),
+];
+
+let checked;
+
+/** The built binary, built first if any source is newer. */
+export function binary() {
+  if (checked) return checked;
+  const file = join(ROOT, "build", process.platform === "win32" ? "toolloop.exe" : "toolloop");
+  const builtAt = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  if ([...sourceFiles(), "package.json"].some((name) => statSync(join(ROOT, name)).mtimeMs > builtAt)) {
+    execSync("npm run --silent build", { cwd: ROOT, stdio: "pipe" });
+  }
+  return checked = file;
+}
+
+/** The config entry for one of the protocol's reference servers. */
+export const referenceServer = (name, ...args) => ({
+  command: "node",
+  args: [join(ROOT, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`), ...args],
+});
