@@ -2,7 +2,7 @@ import process from "node:process";
 import { unlessAborted } from "../core/agent/abort.ts";
 import { ENDINGS, messageOf, outcomeOf, usageError } from "../core/agent/outcome.ts";
 import { withoutDenied } from "../core/agent/permissions.ts";
-import { plural } from "../core/agent/text.ts";
+import { clip, plural } from "../core/agent/text.ts";
 import { noSpending, spend } from "../core/agent/usage.ts";
 import type { Entry } from "../core/agent/events.ts";
 import { splitCommand } from "../core/mcp/config.ts";
@@ -117,7 +117,7 @@ export async function chat(flags: JobFlags & SessionFlags): Promise<number> {
 
 function helpText(commands: Commands): string {
   const rows = table([...commands].map(([name, { help }]) => [`/${name}`, help])).map((row) =>
-    row.slice(0, screen.width - 1)
+    clip(row, screen.width - 1)
   );
   return [...rows, "", "Ctrl-C cancels a turn. End a line with \\ to write another."].join("\n");
 }

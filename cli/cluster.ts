@@ -62,7 +62,6 @@ export function clusterRunner(flags: JobFlags, run: RunOptions): RowRunner {
   return async ({ sessionId: id, prompt, begun, decision, budget, signal, onBegun }) => {
     const cluster = new Cluster(flags.cluster!, signal!), latest = await cluster.latest(id);
     const job = { ...settings, maxBudgetUsd: budget && Math.max(0, budget.limitUsd - budget.spentUsd()) };
-    // A run that Restate has accepted has no status until a worker takes it up, which is why `begun` is set only after.
     if (begun && !latest) throw lostRecord("on this cluster");
     if (!latest) await cluster.submit(id, 0, { ...job, prompt });
     const stillWaits = decision?.calls?.every((call) => latest?.waiting?.includes(call));

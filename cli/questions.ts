@@ -2,6 +2,7 @@
 import { confirm, isCancel, multiselect, select, text } from "@clack/prompts";
 import type { ElicitRequest, ElicitResult, PrimitiveSchemaDefinition } from "@modelcontextprotocol/client";
 import process from "node:process";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { PendingCall, Verdict } from "../core/agent/loop.ts";
 import { type Risk, trust } from "../core/trust.ts";
 import { indent, oneLine, printable } from "../core/views/format.ts";
@@ -11,8 +12,16 @@ import { describeCall, screen } from "./report.ts";
 const output = process.stderr;
 let turn: Promise<unknown> = Promise.resolve();
 
+/** An Enter that was pressed while Claude was still working must not answer a question that nobody has read. */
+async function dropTypedAhead(): Promise<void> {
+  const drop = () => {};
+  process.stdin.setRawMode(true).on("data", drop).resume();
+  await sleep(50);
+  process.stdin.off("data", drop).setRawMode(false).pause();
+}
+
 function inTurn<T>(ask: () => Promise<T>): Promise<T> {
-  const asked = turn.then(() => screen.without(ask));
+  const asked = turn.then(dropTypedAhead).then(() => screen.without(ask));
   turn = asked.catch(() => {});
   return asked;
 }

@@ -8,7 +8,7 @@ const Customer = z.object({ id: z.string(), name: z.string(), email: z.string(),
 export function customersServer(shop: Shop): McpServer {
   const server = new McpServer({ name: "customers", version: "1.0.0" });
   // SQLite's own lower() knows only ASCII.
-  shop.function("fold", (text) => String(text).normalize().toLowerCase());
+  shop.function("fold", (text: unknown) => String(text).normalize().toLowerCase());
 
   server.registerTool("get_customer", {
     title: "Get a customer",

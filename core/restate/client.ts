@@ -97,7 +97,8 @@ export class Cluster {
         if (error instanceof ToolloopError) throw error;
         if (poll.signal.aborted && handler === "result") continue;
         if (++failures > RETRIES) {
-          throw new ToolloopError("failed", `The cluster at ${this.#url} does not answer: ${messageOf(error)}`);
+          const why = poll.signal.aborted ? "Check that a worker is running" : messageOf(error);
+          throw new ToolloopError("failed", `The cluster at ${this.#url} does not answer. ${why}`);
         }
         await systemClock.sleep(100 * 2 ** failures, this.#signal);
       } finally {

@@ -1,4 +1,4 @@
-/** Text that is already HTML. The `html` tag escapes everything else, so recorded text can never run as markup. */
+/** Text that is already HTML. The `markup` tag escapes everything else, so recorded text can never run as markup. */
 export class Markup {
   readonly source: string;
 
@@ -15,5 +15,5 @@ function render(part: Part): string {
   return String(part === false ? "" : part ?? "").replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-export const html = (template: TemplateStringsArray, ...parts: Part[]): Markup =>
+export const markup = (template: TemplateStringsArray, ...parts: Part[]): Markup =>
   new Markup(template.map((text, at) => (at ? render(parts[at - 1]) : "") + text).join(""));

@@ -1,0 +1,106 @@
+// The binary in a real pseudo-terminal, 80 columns wide, which util-linux's `script` provides.
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import process from "node:process";
+import { setTimeout as sleep } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
+import { ANSWER, say, use } from "./support/api.js";
+import { binary, referenceServer } from "./support/binary.js";
+import { scenario, until } from "./support/sandbox.js";
+
+const LINUX = { when: process.platform === "linux" && existsSync("/usr/bin/script") };
+const [ENTER, UP, DOWN, CTRL_C, CTRL_D] = ["\r", "\x1b[A", "\x1b[B", "\x03", "\x04"];
+
+function terminal(box, args, env = {}) {
+  const line = `stty cols 80 rows 40; exec '${binary()}' ${args}`;
+  const ended = box.toolloop(["-qefc", line, "/dev/null"], {
+    command: "script",
+    stdin: true,
+    env: { TERM: "xterm", ...env },
+  });
+  const text = () => stripVTControlCharacters(ended.output.stdout).replaceAll("\r\n", "\n");
+  let seen = 0;
+  /** Waits for new output that matches, then types. */
+  async function after(pattern, ...keys) {
+    await until(() => pattern.test(text().slice(seen))).catch(() => assert.fail(`No ${pattern} in:\n${text()}`));
+    seen = text().length;
+    for (const key of keys) await sleep(60, ended.stdin.write(key));
+  }
+  return { ended, text, after };
+}
+
+const PROMPT = /\n> $/;
+
+scenario("chat edits, recalls and pastes lines, and Ctrl-C cancels only the turn", async (box) => {
+  box.api.script = ({ body }) =>
+    body.messages.at(-1).content === "stall" ? { content: [say("Well then ")], breaks: "stall" } : [say(ANSWER)];
+  const { after, ended } = terminal(box, "chat");
+  await after(PROMPT, "helo", "\x1b[D", "l", ENTER);
+  await after(PROMPT, UP, ENTER);
+  await after(PROMPT, "\x1b[200~one\r\ttwo\x1b[201~", ENTER);
+  await after(PROMPT, "stall", ENTER);
+  await after(/Well/, CTRL_C);
+  await after(/Cancelled[^]*\n> $/, "/model claude-haiku-5-5", ENTER);
+  await after(PROMPT, "again", ENTER);
+  await after(PROMPT, "/cost", ENTER);
+  await after(/tokens in.*\$0[^]*\n> $/, "/clear", ENTER);
+  await after(PROMPT, "fresh", ENTER);
+  await after(PROMPT, CTRL_D);
+  assert.equal((await ended).code, 0);
+  const said = (
+    { body },
+  ) => [body.model, ...body.messages.filter(({ role }) => role === "user").map(({ content }) => content)];
+  assert.deepEqual(box.api.requests.slice(-2).map(said), [
+    ["claude-haiku-5-5", "hello", "hello", "one\n\ttwo", "stall", "again"],
+    ["claude-haiku-5-5", "fresh"],
+  ]);
+}, LINUX);
+
+scenario("chat shows servers, their prompts and a call's progress", async (box) => {
+  box.write("servers.json", { mcpServers: { all: referenceServer("everything") } });
+  box.replies([use("trigger-long-running-operation", { duration: 1, steps: 2 })]);
+  const { after, ended } = terminal(box, "chat --mcp-config servers.json");
+  await after(PROMPT, "/help", ENTER);
+  await after(/\/all:args-prompt +<city>[^]*\n> $/, "/mcp", ENTER);
+  await after(/all +\d+ tools +protocol[^]*\n> $/, "/tools", ENTER);
+  await after(/mcp__all__echo[^]*\n> $/, "/all:args-prompt Paris", ENTER);
+  await after(/operation 50%[^]*\n> $/, "/exit", ENTER);
+  assert.equal((await ended).code, 0);
+  assert.match(box.api.requests[0].prompt, /weather in Paris/);
+}, LINUX);
+
+scenario("an approval offers no with a reason, once and always, and ignores keys typed ahead", async (box) => {
+  box.shop({ refund: {} });
+  box.replies({ content: ["1", "2", "3", "4"].map((id) => use("refund", { id })), delayMs: 700 });
+  const { after, ended } = terminal(box, "run --mcp-config servers.json Go");
+  await after(/Waiting for Claude/, ENTER);
+  await after(/"id":"1"[^]*Enter: confirm/, DOWN, DOWN, ENTER);
+  await after(/Why not/, "Too much", ENTER);
+  await after(/"id":"2"[^]*Enter: confirm/, ENTER);
+  await after(/"id":"3"[^]*Enter: confirm/, DOWN, ENTER);
+  assert.equal((await ended).code, 0);
+  assert.deepEqual(box.ledger().map(({ input }) => input.id), ["2", "3", "4"]);
+  assert.match(box.api.requests.at(-1).texts[0], /Too much/);
+}, LINUX);
+
+scenario("at a terminal, trust is asked for and a server's question is answered", async (box) => {
+  const run = async (_, { ask }) => {
+    const requestedSchema = { type: "object", properties: { seats: { type: "integer" } }, required: ["seats"] };
+    return JSON.stringify(await ask("elicitation/create", { message: "How many?", requestedSchema }));
+  };
+  box.write(".mcp.json", { mcpServers: { shop: box.server({ tools: { book: { run } } }) } });
+  const { after, ended, text } = terminal(box, "call book");
+  await after(/shop\.mjs[^]*Trust it/, "y");
+  await after(/"shop" asks:\s+How many[^]*Answer/, ENTER);
+  await after(/seats/, "4", ENTER);
+  await ended;
+  assert.match(text(), /\{"action":"accept","content":\{"seats":4\}\}/);
+}, LINUX);
+
+scenario("Markdown is styled and wrapped, and NO_COLOR takes the colour away", async (box) => {
+  box.replies([say(`- **Bold** ${"word ".repeat(40)}\n\n| a | b |\n|---|---|\n| 100 | 2 |`)]);
+  const coloured = terminal(box, "run Go"), plain = terminal(box, "run Go", { NO_COLOR: "1" });
+  assert.ok((await coloured.ended).stdout.includes("\x1b[1mBold"));
+  assert.doesNotMatch((await plain.ended).stdout, /\[\d+m/);
+  assert.match(plain.text(), /• Bold( word){14}\n {2}word[^]*\na {5}b\n100 {3}2\n/);
+}, LINUX);
