@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { ANSWER, failure, say, use } from "../support/api.js";
+import { jsonLines, scenario, until } from "../support/sandbox.js";
+import { post, startCluster } from "./cluster.js";
+
+const JOBS = 500;
+const NO_KEY = { env: { ANTHROPIC_API_KEY: undefined } };
+
+scenario(`${JOBS} jobs on two workers survive kill -9 of one, with no write twice`, async (box) => {
+  box.shop({ look: { read: true }, refund: { run: (_, { sleep }) => sleep(300, "Refunded") } });
+  box.replies(({ prompt: id }) => [use("look", { id }), use("look")], ({ prompt: id }) => [use("refund", { id })]);
+  const { url, killWorkers } = await startCluster(box, "--allow", "*"),
+    refunds = () => box.ledger().filter(({ name }) => name === "refund");
+  const ids = Array.from({ length: JOBS }, (_, n) => `T${n}`), startedAt = Date.now();
+  box.write("in.csv", ["id", ...ids].join("\n"));
+  const args = [
+    "batch",
+    "--cluster",
+    url,
+    "--input",
+    "in.csv",
+    "--output",
+    "out.jsonl",
+    "--id-field",
+    "id",
+    "--parallel",
+    "50",
+  ];
+  const running = box.toolloop([...args, "{{id}}"], NO_KEY);
+  const midWrite = () => box.ledger().length - box.ledger("done").length;
+  await until(() => refunds().length > JOBS / 3 && midWrite() >= 10, 120_000);
+  await killWorkers[0]();
+  const { code, stderr } = await running, rows = jsonLines(box.read("out.jsonl"));
+
+  const written = refunds().map(({ input }) => input.id),
+    unknown = rows.filter((row) => row.exit_code === 7).map(({ id }) => id);
+  assert.equal(code, unknown.length ? 7 : 0, stderr);
+  assert.deepEqual(rows.map(({ result }) => result), ids.map(() => ANSWER));
+  assert.equal(new Set(written).size, written.length, "a write was sent twice");
+  assert.equal(new Set([...written, ...unknown]).size, JOBS, "a write was lost in silence");
+  assert.equal(new Set(refunds().map(({ pid }) => pid)).size, 2, "one worker took every job");
+  for (const id of [rows[0].id, ...unknown.slice(0, 2)]) {
+    await box.exits(0, ["replay", rows[ids.indexOf(id)].session_id]);
+  }
+  const seconds = (Date.now() - startedAt) / 1000;
+  console.log(
+    `${JOBS} jobs in ${seconds} s: ${unknown.length} unknown writes, ${box.api.count - 3 * JOBS} requests sent again`,
+  );
+});
+
+scenario("an approval outlives Restate and both workers, and a job can widen nothing", async (box) => {
+  box.shop({ refund: {} });
+  const busy = failure(529, "overloaded_error", "Busy", { "retry-after-ms": "5" });
+  box.replies(() => box.api.count === 1 ? busy : [use("refund", { id: "1" })], [use("refund", { id: "2" })]);
+  const cluster = await startCluster(box), { url } = cluster;
+  const run = async (code, ...args) =>
+    (await box.exits(code, ["run", "--cluster", url, "--json", ...args], NO_KEY)).json();
+  const { session_id: id, waiting_calls: [call] } = await run(5, "Refund it");
+
+  for (const kill of [cluster.killRestate, ...cluster.killWorkers]) await kill();
+  await Promise.all([cluster.startRestate(), cluster.startWorker(9081)]);
+
+  await run(2, "--resume", id, "--approve", "--call", "toolu_other");
+  assert.equal((await post(`${url}/toolloop/future.0/decide`, { round: 0, verdict: true })).status, 409);
+  assert.deepEqual(box.ledger(), []);
+  await run(5, "--resume", id, "--approve", "--call", call.id);
+  await run(2, "--resume", id, "--approve", "--call", call.id);
+  assert.equal((await run(0, "--continue", "--reject", "One is enough")).result, ANSWER);
+  await run(2, "--resume", id, "--approve");
+  assert.deepEqual(box.ledger().map(({ input }) => input.id), ["1"]);
+
+  box.api.script = () => [say('{"n": 1}')];
+  assert.deepEqual((await run(0, "--resume", id, "--json-schema", '{"type": "object"}', "Count")).structured_output, {
+    n: 1,
+  });
+  assert.match(box.api.requests.at(-1).raw, /One is enough/);
+  await box.exits(0, ["logs", "fetch", id, "--cluster", url, "--log-dir", "copy"]);
+  assert.equal(box.read(`copy/sessions/${id}.jsonl`), box.read(`logs/sessions/${id}.jsonl`));
+  await box.exits(0, ["replay", id]);
+  assert.match((await box.run(2, "--resume", id, "More")).stderr, /runs on a cluster/);
+
+  await run(2, "--allow", "*", "Go");
+  await post(`${url}/toolloop/forged.0/run`, { prompt: "Go", settings: { allow: ["*"] } });
+  assert.match((await post(`${url}/toolloop/forged.0/result`, 0)).text, /refuses this job/);
+  box.api.script = () => ({ content: [], breaks: "stall" });
+  await run(124, "--timeout", "1", "Go");
+});
+
+scenario("a worker listens beyond loopback only with identity keys", async (box) => {
+  assert.match((await box.exits(2, ["worker", "--host", "0.0.0.0"])).stderr, /--identity-key/);
+});
