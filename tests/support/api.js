@@ -20,6 +20,12 @@ export const inOrder = (...replies) => (request) => {
   return typeof reply === "function" ? reply(request) : reply;
 };
 
+/** How many replies came before. A peer that uses a server-held thread sends only the id of the last, which says. */
+function stepOf({ messages, thread }) {
+  if (thread?.previous_message_id) return Number(thread.previous_message_id.split("_").at(-1)) + 1;
+  return messages.filter(({ role }) => role === "assistant").length;
+}
+
 function requestOf(raw, headers) {
   const body = JSON.parse(raw), results = blocksOf(body.messages.at(-1)).filter(({ type }) => type === "tool_result");
   return {
@@ -27,20 +33,20 @@ function requestOf(raw, headers) {
     body,
     headers,
     prompt: blocksOf(body.messages[0])[0].text,
-    step: body.messages.filter(({ role }) => role === "assistant").length,
+    step: stepOf(body),
     results,
     texts: results.map((result) => blocksOf(result).map((block) => block.text ?? `[${block.type}]`).join("\n")),
   };
 }
 
-function messageOf({ content, stop_reason, usage }, { body, raw }, serial, strict) {
+function messageOf({ content, stop_reason, usage }, { body, raw, step }, serial, strict) {
   const fullName = (name) => body.tools?.find((tool) => `__${tool.name}`.endsWith(`__${name}`))?.name ?? name;
   const blocks = content.map((block, at) =>
     block.type === "tool_use" ? { id: `toolu_${serial}_${at}`, ...block, name: fullName(block.name) } : block
   );
   const thinking = strict ? [{ type: "thinking", thinking: "", signature: signatureOf(body, body.messages) }] : [];
   return {
-    id: `msg_${serial}`,
+    id: `msg_${serial}_${step}`,
     type: "message",
     role: "assistant",
     model: body.model,
