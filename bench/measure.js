@@ -1,6 +1,7 @@
 // What both benchmarks share.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import process from "node:process";
 import { table } from "../core/views/format.ts";
 import { Sandbox } from "../tests/support/sandbox.js";
 
@@ -9,13 +10,14 @@ export const median = (values) => values.toSorted((a, b) => a - b)[values.length
 export const rounded = (value) => value === undefined ? "" : value.toFixed(value < 10 ? 2 : 0);
 export const printTable = (rows) => console.log(`\n${table(rows).join("\n")}\n`);
 
+const boxes = [];
+process.on("exit", () => boxes.forEach((box) => box.close()));
+
+/** Its files stay until the end, because ext4 can be slow to create files just after thousands were removed. */
 export async function inSandbox(use) {
   const box = await Sandbox.open({ strict: false });
-  try {
-    return await use(box);
-  } finally {
-    box.close();
-  }
+  boxes.push(box);
+  return await use(box).finally(box.api.close);
 }
 
 /** The most memory that a process has had so far, without its children. Only Linux says. */

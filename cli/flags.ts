@@ -47,6 +47,16 @@ export interface DecisionFlags {
   call?: string[];
 }
 
+export interface BatchFlags extends JobFlags, DecisionFlags {
+  input: string;
+  output: string;
+  idField?: string;
+  parallel: number;
+  limit?: number;
+  maxErrors?: number;
+  row?: string[];
+}
+
 export interface OutputFlags {
   outputFormat: "text" | "json" | "stream-json";
 }

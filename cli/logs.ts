@@ -132,9 +132,10 @@ export function show(given: string, flags: LogFlags & { cycle?: number; attempt?
     };
     printJson(number ? cycleJson(cycles[number - 1]) : { ...head, cycles: cycles.map(cycleJson) });
   } else if (number) {
-    const text = new LogText(state.id, (log, entry) => log === "all" && print(entry.slice(0, -1)), Infinity);
+    const text = new LogText(state.id, Infinity);
     for (const entry of cycles[number - 1].entries) text.add(entry);
     text.endCycle();
+    screen.out(text.take().all);
   } else screen.out(`${[...tell(state, cycles, painter(1))].join("\n")}\n`);
   return 0;
 }

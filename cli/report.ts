@@ -14,6 +14,13 @@ export const complain = (message: string): void =>
   screen.note(`${screen.paint("red", "toolloop:")} ${printable(message)}`);
 export const warn = (message: string): void => screen.note(printable(message), "yellow");
 
+const warned = new Set<string>();
+
+export function warnOnce(message: string): void {
+  if (!warned.has(message)) warn(message);
+  warned.add(message);
+}
+
 export function reportFailure(error: unknown, asJson: boolean): number {
   const result = resultOf(newState(), outcomeOf(error), performance.now());
   screen.status();

@@ -13,8 +13,13 @@ export const warningsTo = (onEvent: (entry: Entry) => void) => (text: string): v
   onEvent({ type: "warning", at: Date.now(), text });
 
 /** Locks the journal until `release`. With no `logDir`, nothing is written to disk. */
-export function openRecording(id: string, logDir: string | undefined, warn: (text: string) => void): Recording {
-  const journal = logDir === undefined ? undefined : new FileJournal(logDir, id), spans = telemetry(id);
+export function openRecording(
+  id: string,
+  logDir: string | undefined,
+  warn: (text: string) => void,
+  options?: { locked: boolean },
+): Recording {
+  const journal = logDir === undefined ? undefined : new FileJournal(logDir, id, options), spans = telemetry(id);
   return {
     id,
     journal,

@@ -44,6 +44,12 @@ export const usageError = (message: string): ToolloopError => new ToolloopError(
 
 export const messageOf = (error: unknown): string => error instanceof Error ? error.message : String(error);
 
+/** `fetch` says only that it failed, and leaves why to its cause. */
+export function withCause(error: unknown): string {
+  const cause = error instanceof Error && error.cause instanceof Error && error.cause.message;
+  return [messageOf(error), cause].filter(Boolean).join(": ");
+}
+
 export function outcomeOf(error: unknown): Required<Outcome> {
   return { kind: error instanceof ToolloopError ? error.kind : "failed", message: messageOf(error) };
 }

@@ -17,6 +17,7 @@ export function toolTest(globs: readonly string[]): ToolTest {
 }
 
 export function withoutDenied(toolset: Toolset, deny: readonly string[]): Toolset {
+  if (!deny.length) return toolset;
   const denied = toolTest(deny);
   return { ...toolset, tools: toolset.tools.filter((tool) => !denied(tool)) };
 }

@@ -25,14 +25,13 @@ export function maxTokensOf({ settings, raised }: State, { maxOutput }: ModelTra
   return settings.maxTokens ?? (raised ? maxOutput : Math.min(DEFAULT_MAX_TOKENS, maxOutput));
 }
 
-function opening(state: State): string {
-  const offered = state.toolset?.tools ?? [], deferred = uses(state, "tool_search");
+function opening({ tools: offered, instructions }: Toolset, prompt: string | undefined, deferred: boolean): string {
   const definitions = offered.map(({ definition }) => deferred ? { ...definition, defer_loading: true } : definition);
   const tools: ToolUnion[] = offered.length ? [...deferred ? [SEARCH_TOOL] : [], ...definitions, { ...PAGER }] : [];
   const servers = [...new Set(offered.map(({ server }) => server ?? "functions"))];
   const system = [
-    state.settings.system,
-    state.toolset?.instructions,
+    prompt,
+    instructions,
     deferred ? `Use tool search to find the tools of: ${servers.join(", ")}.` : undefined,
   ].flatMap((text) => text?.trim() ? [textBlock(text)] : []);
   // This marker lets other conversations read the same tools and system prompt from the cache.
@@ -42,15 +41,16 @@ function opening(state: State): string {
   return json.slice(0, -"]}".length);
 }
 
-/** A tool list can be megabytes, so it is serialised once for as long as it holds. */
-const openings = new WeakMap<State, { from: unknown[]; text: string }>();
+/** A tool list can be megabytes, so it is serialised once for all the requests and conversations that share it. */
+const openings = new WeakMap<Toolset, { system?: string; deferred: boolean; text: string }>();
 
 function cachedOpening(state: State): string {
-  const from = [state.toolset, state.settings.system, uses(state, "tool_search")];
-  if (!openings.get(state)?.from.every((value, at) => value === from[at])) {
-    openings.set(state, { from, text: opening(state) });
+  const toolset = state.toolset!, { system } = state.settings, deferred = uses(state, "tool_search");
+  let known = openings.get(toolset);
+  if (!known || known.system !== system || known.deferred !== deferred) {
+    openings.set(toolset, known = { system, deferred, text: opening(toolset, system, deferred) });
   }
-  return openings.get(state)!.text;
+  return known.text;
 }
 
 export function requestParts(state: State, traits: ModelTraits, summarises?: number): BodyParts {

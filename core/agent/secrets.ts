@@ -6,8 +6,12 @@ export const SHORTEST_SECRET = 8;
 export const isSecretName = (name: string): boolean =>
   /key|token|secret|passw|passphrase|authorization|credential|cookie|(^|[_-])(auth|pat|pass)$/i.test(name);
 
-/** A copy of a JSON value with each secret masked, and with no lone surrogate, which the API refuses. */
-export function scrub<T>(value: T, secrets: Iterable<string> = []): T {
+/** Copies a JSON value with each secret masked, and with no lone surrogate, which the API refuses. */
+export type Scrub = <T>(value: T) => T;
+
+export const scrub = <T>(value: T, secrets: Iterable<string> = []): T => scrubber(secrets)(value);
+
+export function scrubber(secrets: Iterable<string>): Scrub {
   // Results often hold a secret inside JSON or a URL. Longest first, as one secret may contain another.
   const spellings = [...secrets].filter(({ length }) => length >= SHORTEST_SECRET).flatMap((secret) => [
     secret,
@@ -22,5 +26,5 @@ export function scrub<T>(value: T, secrets: Iterable<string> = []): T {
     if (Array.isArray(inner)) return inner.map(walk);
     return Object.fromEntries(Object.entries(inner).map(([key, item]) => [clean(key), walk(item)]));
   };
-  return walk(value) as T;
+  return walk as Scrub;
 }

@@ -3,7 +3,7 @@ import { usageError } from "./outcome.ts";
 import { cap, PAGER } from "./pager.ts";
 import type { Call, Group, Tools } from "./ports.ts";
 import { UNKNOWN_OUTCOME } from "./schedule.ts";
-import { scrub } from "./secrets.ts";
+import { type Scrub, scrubber } from "./secrets.ts";
 import { failedOutput } from "./tool.ts";
 import { type Notice, textBlock, type Toolset, type ToolSource } from "./tools.ts";
 
@@ -12,6 +12,7 @@ export class Toolbox implements Tools {
   readonly #sources: ToolSource[];
   readonly #secrets: string[];
   #merged?: { parts: Toolset[]; toolset: Toolset; owners: Map<string, ToolSource> };
+  #scrubber?: { count: number; scrub: Scrub };
   #listed = false;
 
   constructor(sources: ToolSource[], secrets: string[]) {
@@ -20,7 +21,9 @@ export class Toolbox implements Tools {
   }
 
   scrub<T>(value: T): T {
-    return scrub(value, [...this.#secrets, ...this.#sources.flatMap((source) => [...source.secrets?.() ?? []])]);
+    const secrets = this.#secrets.concat(...this.#sources.map((source) => source.secrets?.() ?? []));
+    if (this.#scrubber?.count !== secrets.length) this.#scrubber = { count: secrets.length, scrub: scrubber(secrets) };
+    return this.#scrubber.scrub(value);
   }
 
   async list(): Promise<Toolset> {

@@ -64,8 +64,8 @@ export interface ToolSource {
   remembered?(): Toolset | undefined;
   /** Never rejects, and settles promptly once the signal aborts. */
   call(name: string, input: JsonObject, context: CallContext): Promise<ToolOutput>;
-  /** The values that must appear in no file and no request. More may be learned during a run. */
-  secrets?(): Iterable<string>;
+  /** The values that must appear in no file and no request. The list may grow, and never shrinks. */
+  secrets?(): string[];
   /** Gives the function that stops listening. Warnings that still hold are repeated to a late listener. */
   listen?(listener: (notice: Notice) => void): () => void;
 }

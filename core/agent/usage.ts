@@ -1,10 +1,13 @@
 import type { Message } from "@anthropic-ai/sdk/resources/messages";
 import type { Outcome } from "./outcome.ts";
 
-const COUNTS = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"] as const;
-
 /** Tokens as the API counts them: `input_tokens` are those neither written to the cache nor read from it. */
-export type Usage = Record<typeof COUNTS[number], number>;
+export interface Usage {
+  input_tokens: number;
+  cache_creation_input_tokens: number;
+  cache_read_input_tokens: number;
+  output_tokens: number;
+}
 
 export interface Spending {
   usage: Usage;
@@ -12,9 +15,14 @@ export interface Spending {
   costUsd: number | null;
 }
 
-export function usageOf(...parts: (Partial<Message["usage"]> | undefined)[]): Usage {
-  const total = (name: keyof Usage) => parts.reduce((sum, part) => sum + (part?.[name] ?? 0), 0);
-  return Object.fromEntries(COUNTS.map((name) => [name, total(name)])) as Usage;
+export function usageOf(some?: Partial<Message["usage"]>, more?: Partial<Message["usage"]>): Usage {
+  const total = (name: keyof Usage) => (some?.[name] ?? 0) + (more?.[name] ?? 0);
+  return {
+    input_tokens: total("input_tokens"),
+    cache_creation_input_tokens: total("cache_creation_input_tokens"),
+    cache_read_input_tokens: total("cache_read_input_tokens"),
+    output_tokens: total("output_tokens"),
+  };
 }
 
 export const inputTokens = (usage: Usage): number =>

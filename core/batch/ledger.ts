@@ -70,17 +70,7 @@ export class Ledger {
 
   async #load(terms: Terms): Promise<void> {
     for (const line of this.#read()) {
-      const changed = line.type === "batch" &&
-        (Object.keys(TERM_NAMES) as (keyof Terms)[]).find((name) =>
-          JSON.stringify(terms[name]) !== JSON.stringify(line.terms[name])
-        );
-      if (changed) {
-        throw usageError(
-          `${
-            TERM_NAMES[changed]
-          } has changed since ${this.#output} was begun. Change it back, or use another --output.`,
-        );
-      }
+      if (line.type === "batch") this.#checkTerms(line.terms, terms);
       this.#note(line);
     }
     if (!this.#id && statSync(this.#output, { throwIfNoEntry: false })?.size) {
@@ -93,6 +83,13 @@ export class Ledger {
     // Each row's journal is found from this id, so it must be on disk before any row writes.
     this.#append({ type: "batch", version: VERSION, id: crypto.randomUUID(), terms });
     await this.#writer.sync();
+  }
+
+  #checkTerms(begun: Terms, given: Terms): void {
+    for (const [term, name] of Object.entries(TERM_NAMES) as [keyof Terms, string][]) {
+      if (JSON.stringify(begun[term]) === JSON.stringify(given[term])) continue;
+      throw usageError(`${name} has changed since ${this.#output} was begun. Change it back, or use another --output.`);
+    }
   }
 
   *#read(): Generator<Line> {
@@ -125,11 +122,14 @@ export class Ledger {
     this.#note(line);
   }
 
+  /** How the id of every row's conversation ends. */
+  get sessionEnding(): string {
+    return this.#id.slice(-12);
+  }
+
   sessionOf({ id }: Row): string {
-    return createHash("sha256").update(this.#id + id).digest("hex").replace(
-      /^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/,
-      "$1-$2-8$3-8$4-$5",
-    );
+    const hash = createHash("sha256").update(this.#id + id).digest("hex");
+    return hash.replace(/^(.{8})(.{4})(.{3})(.{3}).*/, "$1-$2-8$3-8$4-") + this.sessionEnding;
   }
 
   hasBegun({ id }: Row): boolean {

@@ -13,7 +13,7 @@ export interface LocalOptions extends Pick<Ports, "model" | "tools"> {
   warn(text: string): void;
 }
 
-/** Runs rows in this process, on one client and one set of servers. */
+/** Runs rows in this process, on one client and one set of servers. The caller locks their journals. */
 export function localRunner({ model, tools, logDir, defaultModel, warn, ...options }: LocalOptions): RowRunner {
   return async ({ sessionId, prompt, begun, decision, budget, signal, onBegun, onCost, onResponse }) => {
     const watch: View = (entry, { pricedUsd }) => {
@@ -25,7 +25,7 @@ export function localRunner({ model, tools, logDir, defaultModel, warn, ...optio
         entry.failure?.kind === "fatal" && entry.http.status === 429;
       onResponse(hopeless ? { kind: "api_error", message: entry.failure!.message } : undefined);
     };
-    const { journal, views, past, release } = openRecording(sessionId, logDir, warn);
+    const { journal, views, past, release } = openRecording(sessionId, logDir, warn, { locked: true });
     try {
       const ports = { model, tools, journal, clock: systemClock };
       const conversation = new Conversation(

@@ -1,142 +1,81 @@
-import { BaseAnthropic } from "@anthropic-ai/sdk/client";
-import type { Stream } from "@anthropic-ai/sdk/core/streaming";
-import type { RawMessageStreamEvent } from "@anthropic-ai/sdk/resources/messages";
 import type { Attempt, Exchange, Failure } from "../agent/events.ts";
 import { usageError } from "../agent/outcome.ts";
 import type { Model, ModelTraits, SendOptions } from "../agent/ports.ts";
-import { isSecretName, MASK, scrub } from "../agent/secrets.ts";
+import { scrub } from "../agent/secrets.ts";
+import { plural } from "../agent/text.ts";
 import { usageOf } from "../agent/usage.ts";
-import { diagnose } from "./failures.ts";
+import { diagnose, type Diagnosis } from "./failures.ts";
 import { costOf, isPrice, type Prices, traitsOf } from "./models.ts";
 import { Pace } from "./pace.ts";
 import { Reply } from "./reply.ts";
+import { Wire, type WireOptions } from "./wire.ts";
 
 /** For a client that many jobs share, where a rate limit is to be expected. */
 export const RATE_LIMIT_PATIENCE_MS = 15 * 60_000;
 const DEFAULT_RETRIES = 5;
-const STALL_MS = 120_000;
-const LONGEST_ATTEMPT_MS = 3_600_000;
+const ABORTED: Diagnosis = { kind: "aborted", message: "The request was cancelled." };
 
-export interface ClaudeOptions {
-  apiKey: string;
-  baseURL?: string;
+export interface ClaudeOptions extends WireOptions {
   /** Adds to the built-in prices, or replaces them, by model. */
   prices?: Prices;
   /** How often one request is sent again after a passing failure. */
   maxRetries?: number;
   /** A rate limit uses up no retries while some request has succeeded within this time. */
   rateLimitPatienceMs?: number;
-  /** A stream that is silent for this long is given up, and tried again. */
-  stallMs?: number;
 }
 
 /** The live Model port. Conversations that share one also share its pace. */
 export class Claude implements Model {
-  readonly #client: BaseAnthropic;
+  readonly #wire: Wire;
   readonly #options: ClaudeOptions;
+  readonly #prices: Prices;
   readonly #pace = new Pace();
   #succeededAt = Date.now();
 
   constructor(options: ClaudeOptions) {
-    const { apiKey, baseURL = null, stallMs = STALL_MS, prices = {} } = options;
-    const [mispriced] = Object.entries(prices).find(([, price]) => !isPrice(price)) ?? [];
+    this.#options = options;
+    this.#prices = options.prices ?? {};
+    this.#wire = new Wire(options);
+    const [mispriced] = Object.entries(this.#prices).find(([, price]) => !isPrice(price)) ?? [];
     if (mispriced) {
       throw usageError(`The price of ${mispriced} must look like {"input": 2, "output": 10, "cacheRead": 0.1}.`);
     }
-    this.#options = options;
-    this.#client = new BaseAnthropic({
-      apiKey,
-      baseURL,
-      maxRetries: 0, // the loop retries whole turns, because the SDK cannot once a stream has begun
-      timeout: stallMs,
-      streamIdleTimeout: stallMs,
-      logLevel: "off",
-      openTelemetry: false,
-    });
   }
 
   traits(model: string): ModelTraits {
-    return traitsOf(model, this.#options.prices ?? {});
+    return traitsOf(model, this.#prices);
   }
 
-  async send(body: Uint8Array<ArrayBuffer>, options: SendOptions): Promise<Attempt> {
+  async send(body: Uint8Array<ArrayBuffer>, { model, retries, signal, onText }: SendOptions): Promise<Attempt> {
     const http: Exchange = { url: "", requestHeaders: {}, ms: 0 }, reply = new Reply();
-    const aborted: Failure = { kind: "aborted", message: "The request was cancelled." };
-    if (!await this.#pace.enter(options.signal).then(() => true, () => false)) {
-      return { http, failure: aborted, costUsd: 0 };
-    }
+    if (!await this.#pace.enter(signal).then(() => true, () => false)) return { http, failure: ABORTED, costUsd: 0 };
 
     const startedAt = performance.now(), elapsed = () => Math.round(performance.now() - startedAt);
-    const error = await this.#stream(body, options, http, reply, elapsed).then(
-      () => "the stream ended early",
-      (e) => e,
-    );
+    const error = await this.#wire.post(body, signal, http, (event) => {
+      reply.add(event);
+      if (event.type === "content_block_start") http.firstTokenMs ??= elapsed();
+      if (event.type === "content_block_delta" && event.delta.type === "text_delta") onText?.(event.delta.text);
+    }).then(() => "the stream ended early", (thrown) => thrown);
     http.ms = elapsed();
-    const { message, unreadable } = reply;
-    const costUsd = message ? costOf(options.model, usageOf(message.usage), this.#options.prices ?? {}) : 0;
+
+    const { message, unreadable } = reply, costUsd = message ? costOf(model, usageOf(message.usage), this.#prices) : 0;
     if (reply.complete) {
       this.#pace.leave();
       this.#succeededAt = Date.now();
       return { http, message, unreadable, costUsd };
     }
-
-    const { rateLimited, ...failure } = options.signal.aborted
-      ? { ...aborted, rateLimited: false }
-      : diagnose(error, options.retries);
-    this.#pace.leave(rateLimited ? failure.retryInMs : undefined);
-    const { maxRetries = DEFAULT_RETRIES, rateLimitPatienceMs = 0, apiKey } = this.#options;
-    const patient = rateLimited && Date.now() - this.#succeededAt < rateLimitPatienceMs;
-    if (failure.retryInMs !== undefined && options.retries >= maxRetries && !patient) {
-      failure.retryInMs = undefined;
-      failure.message += ` Gave up on ${new URL(this.#client.baseURL).host} after ${options.retries + 1} attempts.`;
-    }
+    const failure = this.#settle(signal.aborted ? ABORTED : diagnose(error, retries), retries);
     if (message) failure.body = [JSON.stringify(message), failure.body].filter(Boolean).join("\n");
-    return { http, failure: scrub(failure, [apiKey]), costUsd };
+    return { http, failure: scrub(failure, [this.#options.apiKey]), costUsd };
   }
 
-  async #stream(
-    body: Uint8Array,
-    options: SendOptions,
-    http: Exchange,
-    reply: Reply,
-    elapsed: () => number,
-  ): Promise<void> {
-    const stream = await this.#client.post<Stream<RawMessageStreamEvent>>("/v1/messages", {
-      body,
-      stream: true,
-      headers: { "content-type": "application/json" },
-      signal: options.signal,
-      middleware: [async (request, next) => {
-        http.url = request.url.replace(/\/\/[^/]*@/, "//");
-        http.requestHeaders = this.#visible(request.headers);
-        const response = await next(request);
-        http.status = response.status;
-        http.headers = this.#visible(response.headers);
-        http.requestId = http.headers["request-id"];
-        return response;
-      }],
-    });
-    // Pings keep a stream from counting as stalled, so it needs an end of its own.
-    const deadline = setTimeout(() => stream.controller.abort(), LONGEST_ATTEMPT_MS);
-    try {
-      for await (const event of stream) {
-        reply.add(event);
-        if (event.type === "content_block_start") http.firstTokenMs ??= elapsed();
-        if (event.type === "content_block_delta" && event.delta.type === "text_delta") {
-          options.onText?.(event.delta.text);
-        }
-      }
-    } finally {
-      clearTimeout(deadline);
-    }
-  }
-
-  #visible(headers: Headers): Record<string, string> {
-    const visible: Record<string, string> = {};
-    headers.forEach((value, name) => {
-      const secret = isSecretName(name) && !name.includes("ratelimit") || value.includes(this.#options.apiKey);
-      visible[name] = secret ? MASK : value;
-    });
-    return visible;
+  /** Slows the pace if the API asked for that, and decides whether this was the last attempt. */
+  #settle({ rateLimited, ...failure }: Diagnosis, retries: number): Failure {
+    const { maxRetries = DEFAULT_RETRIES, rateLimitPatienceMs = 0 } = this.#options;
+    const patient = rateLimited && Date.now() - this.#succeededAt < rateLimitPatienceMs;
+    this.#pace.leave(rateLimited ? failure.retryInMs : undefined);
+    if (failure.retryInMs === undefined || retries < maxRetries || patient) return failure;
+    const message = `${failure.message} Gave up on ${this.#wire.host} after ${plural(retries + 1, "attempt")}.`;
+    return { ...failure, retryInMs: undefined, message };
   }
 }

@@ -1,7 +1,7 @@
 // What went wrong with an attempt, and whether and when to try again.
 import { APIError } from "@anthropic-ai/sdk/core/error";
 import type { Failure } from "../agent/events.ts";
-import { messageOf } from "../agent/outcome.ts";
+import { withCause } from "../agent/outcome.ts";
 import { clip } from "../agent/text.ts";
 
 const FIRST_WAIT_MS = 500;
@@ -33,7 +33,7 @@ export interface Diagnosis extends Failure {
 export function diagnose(error: unknown, retries: number): Diagnosis {
   const backoff = Math.round(Math.min(FIRST_WAIT_MS * 2 ** retries, LONGEST_BACKOFF_MS) * (1 - Math.random() / 4));
   if (!(error instanceof APIError) || !(error.status || error.error)) {
-    return { kind: "transient", message: sentence(`No whole reply came: ${messageOf(error)}`), retryInMs: backoff };
+    return { kind: "transient", message: sentence(`No whole reply came: ${withCause(error)}`), retryInMs: backoff };
   }
   const status = error.status ?? STATUS_OF_TYPE[error.type ?? ""] ?? 500;
   const said = clip(error.apiMessage ?? error.message, 1000);

@@ -41,8 +41,8 @@ const PRICES: Prices = {
 };
 
 const undated = (model: string): string => model.replace(/-\d{8}$/, "");
-const lookUp = (prices: Prices, model: string): Price | undefined =>
-  [model, undated(model)].filter((name) => Object.hasOwn(prices, name)).map((name) => prices[name])[0];
+const own = (prices: Prices, name: string): Price | undefined => Object.hasOwn(prices, name) ? prices[name] : undefined;
+const lookUp = (prices: Prices, model: string): Price | undefined => own(prices, model) ?? own(prices, undated(model));
 const priceOf = (model: string, overrides: Prices): Price | undefined =>
   lookUp(overrides, model) ?? lookUp(PRICES, model);
 

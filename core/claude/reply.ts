@@ -26,18 +26,15 @@ export class Reply {
         if (delta.type === "input_json_delta") {
           this.#inputs.set(index, (this.#inputs.get(index) ?? "") + delta.partial_json);
         } else if (delta.type === "citations_delta") block.citations = [...block.citations as [] ?? [], delta.citation];
-        else {for (const [field, more] of Object.entries(delta)) {
-            if (field !== "type") block[field] = (block[field] ?? "") + more;
-          }}
+        else extend(block, delta);
         return;
       }
-      case "message_delta":
+      case "message_delta": {
+        const counted = Object.entries(event.usage ?? {}).filter(([, count]) => count !== null);
+        Object.assign(message.usage, Object.fromEntries(counted));
         Object.assign(message, event.delta);
-        Object.assign(
-          message.usage,
-          Object.fromEntries(Object.entries(event.usage ?? {}).filter(([, n]) => n !== null)),
-        );
         return;
+      }
       case "message_stop":
         for (const [index, json] of this.#inputs) this.#readInput(message.content[index] as { id: string }, json);
         message.content = scrub(message.content.filter(Boolean));
@@ -53,6 +50,11 @@ export class Reply {
     block.input = isObject(input) ? input : {};
     if (!isObject(input) || losesDigits(json)) (this.unreadable ??= {})[block.id] = json;
   }
+}
+
+/** Every other kind of delta adds text to the block's fields of the same names. */
+function extend(block: JsonObject, { type: _, ...fields }: { type: string }): void {
+  for (const [field, more] of Object.entries(fields)) block[field] = `${block[field] ?? ""}${more ?? ""}`;
 }
 
 /** An id such as 12345678901234567890 would reach the tool as another number. */

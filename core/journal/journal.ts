@@ -8,24 +8,32 @@ import { LineWriter } from "./lines.ts";
 import { lock } from "./lock.ts";
 import { readJournal } from "./read.ts";
 
-export const lockSession = (logDir: string, id: string): () => void =>
-  lock(makeLogFolder(logDir, "locks"), id, `The conversation ${id}`);
+function takeLock(logDir: string, name: string, what: string): () => void {
+  try {
+    makeLogFolder(logDir, "sessions");
+    return lock(makeLogFolder(logDir, "locks"), name, what);
+  } catch (error) {
+    if (error instanceof ToolloopError) throw error;
+    throw usageError(`Cannot keep logs in ${logDir}: ${causeOf(error)} --log-dir sets the folder.`);
+  }
+}
+
+export const lockSession = (logDir: string, id: string): () => void => takeLock(logDir, id, `The conversation ${id}`);
+
+/** One lock on every conversation whose id has this ending, which is far cheaper than thousands. */
+export const lockSessions = (logDir: string, ending: string): () => void =>
+  takeLock(logDir, `+${ending}`, "A conversation of this batch");
 
 /** The live Journal port: one file, locked until `close`. The file appears with its first entry. */
 export class FileJournal implements Journal {
   readonly #file: string;
-  readonly #unlock: () => void;
+  readonly #unlock?: () => void;
   #writer?: LineWriter;
 
-  constructor(logDir: string, id: string) {
+  /** `locked`: the caller already holds a lock that covers it. */
+  constructor(logDir: string, id: string, { locked = false } = {}) {
     this.#file = journalFile(logDir, id);
-    try {
-      makeLogFolder(logDir, "sessions");
-      this.#unlock = lockSession(logDir, id);
-    } catch (error) {
-      if (error instanceof ToolloopError) throw error;
-      throw usageError(`Cannot keep logs in ${logDir}: ${causeOf(error)} --log-dir sets the folder.`);
-    }
+    if (!locked) this.#unlock = lockSession(logDir, id);
   }
 
   past(): Iterable<Entry> {
@@ -43,6 +51,6 @@ export class FileJournal implements Journal {
 
   close(): void {
     this.#writer?.close();
-    this.#unlock();
+    this.#unlock?.();
   }
 }

@@ -1,6 +1,7 @@
 // Append-only files of JSON lines, which a crash can leave with a torn last line and with no other damage.
 import { Buffer } from "node:buffer";
-import { closeSync, fdatasync, fstatSync, fsyncSync, ftruncateSync, openSync, readSync, writeSync } from "node:fs";
+import { closeSync, constants, fdatasync, fstatSync, ftruncateSync, openSync, readSync, writeSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { dirname } from "node:path";
 import process from "node:process";
 import { promisify } from "node:util";
@@ -9,6 +10,7 @@ import { causeOf } from "../files.ts";
 
 const CHUNK = 65_536;
 const NEWLINE = 0x0a;
+const syncData = promisify(fdatasync);
 
 export interface Line {
   text: string;
@@ -43,9 +45,9 @@ export function* linesOf(file: string): Generator<Line> {
   }
 }
 
-function wholeLength(fd: number): number {
+function wholeLength(fd: number, size: number): number {
   const buffer = Buffer.allocUnsafe(4096);
-  for (let end = fstatSync(fd).size; end > 0; end -= buffer.length) {
+  for (let end = size; end > 0; end -= buffer.length) {
     const from = Math.max(0, end - buffer.length);
     const at = buffer.subarray(0, readSync(fd, buffer, 0, end - from, from)).lastIndexOf(NEWLINE);
     if (at >= 0) return from + at + 1;
@@ -53,25 +55,41 @@ function wholeLength(fd: number): number {
   return 0;
 }
 
+const folderSyncs = new Map<string, { running?: Promise<unknown>; next?: Promise<void> }>();
+
+/** Makes a new file's name survive a power cut. All who ask while a sync is under way share the next one. */
+function syncFolder(folder: string): Promise<void> {
+  const syncs = folderSyncs.get(folder) ?? {};
+  folderSyncs.set(folder, syncs);
+  return syncs.next ??= (async () => {
+    await syncs.running;
+    syncs.running = syncs.next!.catch(() => {});
+    syncs.next = undefined;
+    const handle = await open(folder);
+    await handle.sync().finally(() => handle.close());
+  })();
+}
+
 export class LineWriter {
   readonly #file: string;
   readonly #fd: number;
   #length: number;
-  #failure?: ToolloopError;
+  /** Why nothing more can be written. */
+  #failure?: string;
   #folderSynced = process.platform === "win32"; // which cannot open a folder
 
   /** Opens or creates the file, and cuts off a torn last line. The caller holds its lock. */
   constructor(file: string) {
     this.#file = file;
-    closeSync(openSync(file, "a", 0o600));
-    this.#fd = openSync(file, "r+");
-    this.#length = wholeLength(this.#fd);
-    if (this.#length < fstatSync(this.#fd).size) ftruncateSync(this.#fd, this.#length);
+    this.#fd = openSync(file, constants.O_RDWR | constants.O_CREAT, 0o600);
+    const { size } = fstatSync(this.#fd);
+    this.#length = size && wholeLength(this.#fd, size);
+    if (this.#length < size) ftruncateSync(this.#fd, this.#length);
   }
 
   /** After one failure all later writes fail too, so that the file never has a gap. */
   append(value: unknown): void {
-    if (this.#failure) throw this.#failure;
+    if (this.#failure) throw new ToolloopError("failed", this.#failure);
     try {
       const bytes = Buffer.from(`${JSON.stringify(value)}\n`);
       for (let done = 0; done < bytes.length;) {
@@ -85,14 +103,7 @@ export class LineWriter {
 
   async sync(): Promise<void> {
     try {
-      await promisify(fdatasync)(this.#fd);
-      if (this.#folderSynced) return;
-      const folder = openSync(dirname(this.#file), "r");
-      try {
-        fsyncSync(folder);
-      } finally {
-        closeSync(folder);
-      }
+      await Promise.all([syncData(this.#fd), this.#folderSynced || syncFolder(dirname(this.#file))]);
       this.#folderSynced = true;
     } catch (error) {
       throw this.#fail(error);
@@ -100,14 +111,12 @@ export class LineWriter {
   }
 
   close(): void {
-    this.#failure = new ToolloopError("failed", `${this.#file} is closed.`);
+    this.#failure = `${this.#file} is closed.`;
     closeSync(this.#fd);
   }
 
   #fail(error: unknown): ToolloopError {
-    return this.#failure = new ToolloopError(
-      "failed",
-      `Cannot write ${this.#file}: ${causeOf(error)} Then resume the run.`,
-    );
+    this.#failure = `Cannot write ${this.#file}: ${causeOf(error)} Then resume the run.`;
+    return new ToolloopError("failed", this.#failure);
   }
 }

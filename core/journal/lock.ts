@@ -43,14 +43,17 @@ function isHeld(file: string, [place, pid, birth]: string[]): boolean {
   return current === "" ? true : current === birth;
 }
 
+/** A name that starts with `+` stands for every name that ends as it does. */
+const covers = (name: string, other: string): boolean => name.startsWith("+") && other.endsWith(name.slice(1));
+
 /** Takes the lock called `name` in `folder`, and gives the function that frees it. */
 export function lock(folder: string, name: string, what: string): () => void {
   self ??= identify();
   const own = `${name}.${[self.place, process.pid, self.birth, serial++].join("-")}.lock`, file = join(folder, own);
   closeSync(openSync(file, "w", 0o600));
   for (const other of namesIn(folder)) {
-    if (other === own || !other.startsWith(`${name}.`) || !other.endsWith(".lock")) continue;
-    const holder = other.slice(name.length + 1, -".lock".length).split("-");
+    const [, held, ...holder] = /^(.+)\.(\w+)-(\d+)-(\d*)-\d+\.lock$/s.exec(other) ?? [];
+    if (other === own || !held || !(held === name || covers(held, name) || covers(name, held))) continue;
     if (!isHeld(join(folder, other), holder)) rmSync(join(folder, other), { force: true });
     else {
       rmSync(file);

@@ -18,7 +18,7 @@ import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/valida
 import { basename } from "node:path";
 import process from "node:process";
 import { pathToFileURL } from "node:url";
-import { messageOf } from "../agent/outcome.ts";
+import { messageOf, withCause } from "../agent/outcome.ts";
 import { isObject, type JsonObject, textOf } from "../agent/tools.ts";
 import { codeOf } from "../files.ts";
 import { VERSION } from "../version.ts";
@@ -50,8 +50,7 @@ export function judge(
   { name }: ServerConfig,
 ): { verdict: "refused" | "expired" | "lost"; text: string } {
   const status = error instanceof SdkHttpError ? error.status : error instanceof SseError ? error.code : undefined;
-  const cause = error instanceof Error ? error.cause : undefined;
-  const text = [messageOf(error), cause instanceof Error && cause.message].filter(Boolean).join(": ");
+  const cause = error instanceof Error ? error.cause : undefined, text = withCause(error);
   if (error instanceof UnauthorizedError || status === 401) {
     return { verdict: "refused", text: `it needs a sign-in. Run "toolloop login ${name}", or check its headers` };
   }

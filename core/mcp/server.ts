@@ -34,7 +34,8 @@ export interface Listing {
 
 export type Request = (connection: Connection, options: RequestOptions) => Promise<unknown>;
 
-const sdk = () => import("./connection.ts");
+let loading: Promise<typeof import("./connection.ts")> | undefined;
+const sdk = () => loading ??= import("./connection.ts");
 
 export class Server {
   readonly config: ServerConfig;

@@ -13,6 +13,8 @@ import type { Listing, Server, ServerOptions } from "./server.ts";
 const MAX_LOG_CHARS = 256_000;
 const NO_TOOLS: Toolset = { tools: [] };
 
+let cataloguing: Promise<typeof import("./catalogue.ts")> | undefined;
+
 export interface McpServersOptions extends ServerOptions {
   /** Sends the first request with the tools from last time, while the servers start. It keeps a file in the user's cache. */
   rememberTools?: boolean;
@@ -67,11 +69,11 @@ export class McpServers implements ToolSource, AsyncDisposable {
     if (!this.#configs.length) return NO_TOOLS;
     const servers = await this.#load(), remembered = this.#remembered;
     this.#remembered = undefined; // only a server's first list says what it will have at its next start
-    const listing = Promise.all(servers.map((server) => this.#listOf(server)));
-    const [listings, { catalogueOf }] = await Promise.all([listing, import("./catalogue.ts")]).catch((error) => {
+    const listings = await Promise.all(servers.map((server) => this.#listOf(server))).catch((error) => {
       remembered?.write();
       throw error;
     });
+    const { catalogueOf } = await (cataloguing ??= import("./catalogue.ts"));
     if (!this.#catalogue?.from.every((known, at) => known === listings[at])) {
       const present = servers.flatMap((server, at): [Server, Listing][] =>
         listings[at] ? [[server, listings[at]]] : []

@@ -1,6 +1,7 @@
 // The five text logs on disk. They are written a moment after the events, so that no request waits for them.
 import { appendFileSync, existsSync, lstatSync, renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import process from "node:process";
 import type { Entry } from "../agent/events.ts";
 import type { View } from "../agent/session.ts";
 import { causeOf } from "../files.ts";
@@ -48,33 +49,66 @@ function rotate(file: string): void {
   }
 }
 
-/** `onProblem` hears of the first log that cannot be written. The run goes on. */
-export function logFiles(logDir: string, id: string, onProblem: (text: string) => void): View {
-  let texts: Partial<Record<Log, string>> = {}, queue: Entry[] = [], timer: ReturnType<typeof setTimeout> | undefined;
-  let complained = false;
-  const logText = new LogText(id, (log, text) => texts[log] = (texts[log] ?? "") + text, MAX_FIELD_CHARS);
-  const attempt = (write: () => void) => {
-    try {
-      write();
-    } catch (error) {
-      if (!complained) {
-        onProblem(`A text log in ${logDir} cannot be written: ${causeOf(error)} The journal is not affected.`);
-      }
-      complained = true;
-    }
+/** One conversation's events that are not in the text logs yet. */
+interface Backlog {
+  logDir: string;
+  text: LogText;
+  entries: Entry[];
+  sessionFile?: string;
+  onProblem(error: unknown): void;
+}
+
+// All conversations in a process are flushed together, so that a batch writes each shared log once for many rows.
+const due = new Set<Backlog>();
+let timer: ReturnType<typeof setTimeout> | undefined;
+
+function attempt(affected: Backlog[], write: () => void): void {
+  try {
+    write();
+  } catch (error) {
+    for (const { onProblem } of affected) onProblem(error);
+  }
+}
+
+function flushFolder(logDir: string, backlogs: Backlog[]): void {
+  const texts = backlogs.map((backlog) => {
+    for (const entry of backlog.entries.splice(0)) attempt([backlog], () => backlog.text.add(entry));
+    return backlog.text.take();
+  });
+  for (const [log, name] of Object.entries(SHARED)) {
+    attempt(backlogs, () => appendShared(logDir, name, texts.map((text) => text[log as Log]).join("")));
+  }
+  for (const [at, backlog] of backlogs.entries()) {
+    attempt([backlog], () => appendFileSync(backlog.sessionFile!, texts[at].all, { mode: 0o600 }));
+  }
+}
+
+function flush(): void {
+  const backlogs = [...due];
+  due.clear();
+  clearTimeout(timer);
+  process.off("exit", flush);
+  for (const folder of new Set(backlogs.map(({ logDir }) => logDir))) {
+    flushFolder(folder, backlogs.filter(({ logDir }) => logDir === folder));
+  }
+}
+
+/** `warn` hears of the first log that cannot be written. The run goes on. */
+export function logFiles(logDir: string, id: string, warn: (text: string) => void): View {
+  let warned = false;
+  const onProblem = (error: unknown) => {
+    if (!warned) warn(`A text log in ${logDir} cannot be written: ${causeOf(error)} The journal is not affected.`);
+    warned = true;
   };
-  const flush = (startedAt: number) => {
-    clearTimeout(timer);
-    for (const entry of queue) attempt(() => logText.add(entry));
-    for (const [log, name] of Object.entries(SHARED)) {
-      attempt(() => appendShared(logDir, name, texts[log as Log] ?? ""));
-    }
-    attempt(() => appendFileSync(sessionLogFile(logDir, id, startedAt), texts.all ?? "", { mode: 0o600 }));
-    [texts, queue, timer] = [{}, [], undefined];
-  };
+  const backlog: Backlog = { logDir, text: new LogText(id, MAX_FIELD_CHARS), entries: [], onProblem };
   return (entry, { startedAt }) => {
-    queue.push(entry);
-    if (entry.type === "end") flush(startedAt);
-    else timer ??= setTimeout(flush, DELAY_MS, startedAt);
+    backlog.sessionFile ??= sessionLogFile(logDir, id, startedAt);
+    backlog.entries.push(entry);
+    if (!due.size) {
+      timer = setTimeout(flush, DELAY_MS);
+      process.on("exit", flush);
+    }
+    due.add(backlog);
+    if (entry.type === "end" && due.size === 1) flush();
   };
 }

@@ -1,7 +1,7 @@
 // Events as the text of the logs. All recorded text is indented, so none of it can pass for a heading.
 import type { ContentBlock, MessageParam } from "@anthropic-ai/sdk/resources/messages";
 import { Buffer } from "node:buffer";
-import type { Entry, EntryOf } from "../agent/events.ts";
+import type { Entry, EntryOf, Exchange } from "../agent/events.ts";
 import { blocksOf } from "../agent/history.ts";
 import { ENDINGS } from "../agent/outcome.ts";
 import { clip, grouped, plural } from "../agent/text.ts";
@@ -11,58 +11,65 @@ import * as format from "./format.ts";
 
 /** How every entry starts, which also tells our logs from another program's. */
 export const ENTRY_START = /^=== \d{4}-\S+ \S+Z {2}/;
+/** A body's content is told in words under the next heading, so its start is enough. */
+const BODY_CHARS = 300;
 
 export type Log = "all" | "cycles" | "tools" | "errors";
-export type Write = (log: Log, text: string) => void;
 
 const { duration, indent, printable, timestamp } = format;
-const pairs = (values: Record<string, string> = {}): string[] =>
-  Object.entries(values).map(([name, value]) => `${name}: ${value}`);
+const noTexts = (): Record<Log, string> => ({ all: "", cycles: "", tools: "", errors: "" });
 const field = (name: string, text: string): string =>
   text.includes("\n") ? `${name}:\n${indent(text)}` : `${name}: ${text}`;
+
+function newHeaders(headers: Record<string, string> = {}, before: Record<string, string> = {}): string[] {
+  const names = Object.keys(headers), changed = names.filter((name) => headers[name] !== before[name]);
+  const lines = changed.map((name) => `${name}: ${headers[name]}`);
+  return changed.length < names.length ? [...lines, `${lines.length ? "other " : ""}headers: as before`] : lines;
+}
 
 /** Turns a conversation's events, in order, into entries for the logs. */
 export class LogText {
   readonly #id: string;
-  readonly #write: Write;
   readonly #maxChars: number;
   readonly #inputs = new Map<string, JsonObject>();
+  #texts = noTexts();
   #request?: EntryOf<"request">;
+  #http?: Exchange;
   #cycle?: { number: number; startedAt: number; endedAt: number; sections: string[]; calls: string[] };
   #toolNames = "";
   #newMessages: string[] = [];
 
-  constructor(id: string, write: Write, maxChars: number) {
+  constructor(id: string, maxChars: number) {
     this.#id = id;
-    this.#write = write;
     this.#maxChars = maxChars;
   }
 
+  /** What each log has gained since this was last called. */
+  take(): Record<Log, string> {
+    const texts = this.#texts;
+    this.#texts = noTexts();
+    return texts;
+  }
+
   add(entry: Entry): void {
-    const log = (title: string, ...lines: string[]) => this.#log("all", entry.at, title, this.#lines(lines));
+    const log = (title: string, lines: string[] = []) => this.#log(["all"], entry.at, title, this.#lines(lines));
     switch (entry.type) {
       case "session":
         return log("Conversation started");
-      case "settings":
-        return log(
-          "Settings",
-          ...Object.entries(entry.settings).flatMap(([name, value]) =>
-            String(value ?? "") ? [field(name, String(value))] : []
-          ),
-        );
+      case "settings": {
+        const given = Object.entries(entry.settings).filter(([, value]) => String(value ?? ""));
+        return log("Settings", given.map(([name, value]) => field(name, String(value))));
+      }
       case "tools": {
-        const { tools, instructions } = entry.toolset;
-        this.#toolNames = clip(tools.map(({ definition }) => definition.name).join(", "), 2000);
+        const { tools, instructions = "" } = entry.toolset;
         const kinds = tools.map(({ definition, readOnly }) => `${readOnly ? "read " : "write"}  ${definition.name}`);
-        return log(
-          `${plural(tools.length, "tool")}${entry.search ? ", behind tool search" : ""}`,
-          ...kinds,
-          instructions ?? "",
-        );
+        const title = `${plural(tools.length, "tool")}${entry.search ? ", behind tool search" : ""}`;
+        this.#toolNames = clip(tools.map(({ definition }) => definition.name).join(", "), 2000);
+        return log(title, [...kinds, instructions]);
       }
       case "prompt":
         this.#noteMessage({ role: "user", content: entry.text });
-        return log("Prompt", entry.text);
+        return log("Prompt", [entry.text]);
       case "request":
         if (this.#cycle?.number !== entry.cycle) this.endCycle();
         this.#cycle ??= { number: entry.cycle, startedAt: entry.at, endedAt: entry.at, sections: [], calls: [] };
@@ -72,92 +79,83 @@ export class LogText {
         return this.#response(entry);
       case "tool_call":
         this.#inputs.set(entry.id, entry.input);
-        if (entry.write) log("Write started", `${entry.name} (${entry.id})`);
+        if (entry.write) log("Write started", [`${entry.name} (${entry.id})`]);
         return;
       case "tool_result":
         return this.#result(entry);
       case "server":
-        return log(`Server ${entry.stream}`, field(entry.server, entry.text.trimEnd()));
+        return log(`Server ${entry.stream}`, [field(entry.server, entry.text.trimEnd())]);
       case "end": {
         const { outcome: { kind, message = "" }, totals } = entry, title = `Run ended: ${kind}`;
         this.endCycle();
-        if (ENDINGS[kind].exit && kind !== "waiting") this.#log("errors", entry.at, title, this.#lines([message]));
-        return log(title, message, `${plural(totals.cycles, "cycle")} so far, ${format.dollars(totals.costUsd)}`);
+        if (ENDINGS[kind].exit && kind !== "waiting") this.#log(["errors"], entry.at, title, this.#lines([message]));
+        return log(title, [message, `${plural(totals.cycles, "cycle")} so far, ${format.dollars(totals.costUsd)}`]);
       }
       default:
         if (entry.type === "nudge") this.#noteMessage({ role: "user", content: entry.text });
-        return log(entry.type[0].toUpperCase() + entry.type.slice(1), format.remarkOn(entry) ?? "");
+        return log(entry.type[0].toUpperCase() + entry.type.slice(1), [format.remarkOn(entry) ?? ""]);
     }
   }
 
   endCycle(): void {
     if (!this.#cycle) return;
     const { number, startedAt, endedAt, sections, calls } = this.#cycle;
+    const executions = `Tool Executions\n${calls.join("\n") || "  none"}`;
     const total = `Total cycle duration: ${duration(endedAt - startedAt)}`;
     this.#cycle = undefined;
-    this.#log("all", endedAt, `Cycle ${number} ended`, total);
-    this.#log(
-      "cycles",
-      startedAt,
-      `Cycle ${number}`,
-      [...sections, `Tool Executions\n${calls.join("\n") || "  none"}`, total].join("\n\n"),
-    );
+    this.#log(["all"], endedAt, `Cycle ${number} ended`, total);
+    this.#log(["cycles"], startedAt, `Cycle ${number}`, [...sections, executions, total].join("\n\n"));
   }
 
   #response(entry: EntryOf<"response">): void {
-    const { http, message, failure } = entry,
-      { cycle, attempt, body } = this.#request!,
-      remark = format.remarkOn(entry) ?? "";
-    const command = `toolloop logs show ${this.#id} --cycle ${cycle}${
-      attempt > 1 ? ` --attempt ${attempt}` : ""
-    } --request`;
-    const added = Buffer.byteLength(body.add), closing = body.add.lastIndexOf('],"model":');
-    const status = `status: ${http.status ?? "none"}, after ${duration(http.ms)}`;
-    const section = (heading: string, ...lines: string[]) => `${heading}\n${this.#lines(lines)}`;
-    const text = [
-      section(
-        "HTTP Request",
-        `POST ${http.url}`,
-        ...pairs(http.requestHeaders),
-        `body: ${plural(body.keep + added, "byte")}, of which the last ${grouped(added)} are new:`,
-        indent(clip(body.add, 600)),
-        `whole body: ${command}`,
-      ),
-      section(
-        "API Request",
-        `model and parameters: ${closing < 0 ? "as before" : `{${body.add.slice(closing + 2)}`}`,
-        `tools: ${this.#toolNames || (cycle > 1 || attempt > 1 ? "as before" : "none")}`,
-        field("new messages", this.#newMessages.join("\n") || "none"),
-      ),
-      section(
-        "HTTP Response",
-        status + (http.firstTokenMs === undefined ? "" : `, first token after ${duration(http.firstTokenMs)}`),
-        ...pairs(http.headers),
-        `body: ${message ? clip(JSON.stringify(message), 600) : failure?.body ?? "none"}`,
-      ),
-      section(
-        "API Response",
-        ...message?.content.map((block) => this.#block(block)) ?? [],
-        message ? `stop reason: ${message.stop_reason}` : "",
-        message ? `usage: ${format.spendingLine({ usage: usageOf(message.usage), costUsd: entry.costUsd })}` : "",
-        remark,
-      ),
-    ].join("\n\n");
+    const { at, http, message, failure } = entry, { cycle, attempt } = this.#request!;
     const title = `Cycle ${cycle}${attempt > 1 ? `, attempt ${attempt}` : ""}`;
+    const status = `status: ${http.status ?? "none"}, after ${duration(http.ms)}`;
+    const remark = format.remarkOn(entry) ?? "";
+    const text = `${this.#requestSections(http)}\n\n${this.#responseSections(entry, status, remark)}`;
+    this.#http = http;
     this.#toolNames = "";
     this.#newMessages = [];
     if (message && !entry.discarded) this.#noteMessage({ role: "assistant", content: message.content });
     this.#cycle!.sections.push(text);
-    this.#cycle!.endedAt = entry.at;
-    this.#log("all", entry.at, title, text);
-    if (failure && failure.kind !== "aborted") {
-      this.#log(
-        "errors",
-        entry.at,
-        title,
-        this.#lines([remark, status, `request id: ${http.requestId ?? "none"}`, failure.body ?? ""]),
-      );
-    }
+    this.#cycle!.endedAt = at;
+    this.#log(["all"], at, title, text);
+    if (!failure || failure.kind === "aborted") return;
+    const details = [remark, status, `request id: ${http.requestId ?? "none"}`, failure.body ?? ""];
+    this.#log(["errors"], at, title, this.#lines(details));
+  }
+
+  #requestSections({ url, requestHeaders }: Exchange): string {
+    const { cycle, attempt, body } = this.#request!;
+    const added = Buffer.byteLength(body.add), closing = body.add.lastIndexOf('],"model":');
+    const which = `--cycle ${cycle}${attempt > 1 ? ` --attempt ${attempt}` : ""}`;
+    const http = this.#lines([
+      `POST ${url}`,
+      ...newHeaders(requestHeaders, this.#http?.requestHeaders),
+      `body: ${plural(body.keep + added, "byte")}, of which the last ${grouped(added)} are new:`,
+      indent(clip(body.add, BODY_CHARS)),
+      `whole body: toolloop logs show ${this.#id} ${which} --request`,
+    ]);
+    const api = this.#lines([
+      `model and parameters: ${closing < 0 ? "as before" : `{${body.add.slice(closing + 2)}`}`,
+      `tools: ${this.#toolNames || (cycle > 1 || attempt > 1 ? "as before" : "none")}`,
+      field("new messages", this.#newMessages.join("\n") || "none"),
+    ]);
+    return `HTTP Request\n${http}\n\nAPI Request\n${api}`;
+  }
+
+  #responseSections({ http, message, failure, costUsd }: EntryOf<"response">, status: string, remark: string): string {
+    const wire = this.#lines([
+      http.firstTokenMs === undefined ? status : `${status}, first token after ${duration(http.firstTokenMs)}`,
+      ...newHeaders(http.headers, this.#http?.headers),
+      `body: ${message ? clip(JSON.stringify(message), BODY_CHARS) : failure?.body ?? "none"}`,
+    ]);
+    const reply = !message ? [] : [
+      ...message.content.map((block) => this.#block(block)),
+      `stop reason: ${message.stop_reason}`,
+      `usage: ${format.spendingLine({ usage: usageOf(message.usage), costUsd })}`,
+    ];
+    return `HTTP Response\n${wire}\n\nAPI Response\n${this.#lines([...reply, remark])}`;
   }
 
   #block(block: ContentBlock): string {
@@ -182,9 +180,7 @@ export class LogText {
       this.#cycle.endedAt = at;
     }
     const failed = status === "error" || status === "unknown";
-    for (const log of ["all", "tools", ...failed ? ["errors"] : []] as Log[]) {
-      this.#log(log, at, "Tool execution", text);
-    }
+    this.#log(failed ? ["all", "tools", "errors"] : ["all", "tools"], at, "Tool execution", text);
   }
 
   #noteMessage(message: MessageParam): void {
@@ -193,15 +189,18 @@ export class LogText {
   }
 
   #lines(lines: string[]): string {
-    const rest = `\n[… the rest: toolloop logs show ${this.#id}${
-      this.#request ? ` --cycle ${this.#request.cycle}` : ""
-    }]`;
-    const fit = (line: string) => line.length > this.#maxChars ? clip(line, this.#maxChars) + rest : line;
-    const text = lines.filter(Boolean).map(fit).join("\n");
+    const text = lines.filter(Boolean).map((line) => this.#fit(line)).join("\n");
     return text && indent(printable(text));
   }
 
-  #log(log: Log, at: number, title: string, text: string): void {
-    this.#write(log, `=== ${timestamp(at)}  ${this.#id}  ${title}\n${text && `${text}\n`}\n`);
+  #fit(line: string): string {
+    if (line.length <= this.#maxChars) return line;
+    const which = this.#request ? ` --cycle ${this.#request.cycle}` : "";
+    return `${clip(line, this.#maxChars)}\n[… the rest: toolloop logs show ${this.#id}${which}]`;
+  }
+
+  #log(logs: Log[], at: number, title: string, text: string): void {
+    const entry = `=== ${timestamp(at)}  ${this.#id}  ${title}\n${text && `${text}\n`}\n`;
+    for (const log of logs) this.#texts[log] += entry;
   }
 }
