@@ -18,7 +18,7 @@ function runToolloop(box, { mcpServers, prompts, parallel, maxSteps }) {
   const command = prompts.length > 1
     ? ["batch", "--input", "in.csv", "--output", "out.jsonl", "--parallel", parallel, "{{text}}"]
     : ["run", ...prompts];
-  return timed(box, [binary(), ...command, ...SERVERS, "--allow", "*", "--max-steps", maxSteps].map(String));
+  return timed(box, [binary(), ...command, ...SERVERS, "--allow", "*", "--max-steps", maxSteps]);
 }
 
 function peer(name, build) {

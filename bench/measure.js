@@ -31,7 +31,7 @@ export function peakMb(pid) {
 
 /** Runs a program in the sandbox, and requires that it succeeds. */
 export async function timed(box, [command, ...args], options) {
-  const startedAt = performance.now(), running = box.toolloop(args, { command, ...options });
+  const startedAt = performance.now(), running = box.toolloop(args.map(String), { command, ...options });
   let mb = 0;
   const watch = setInterval(() => mb = Math.max(mb, peakMb(running.pid)), 20);
   const { code, stdout, stderr } = await running.finally(() => clearInterval(watch));

@@ -1,4 +1,5 @@
 // What a batch has done, in an append-only file beside its output. The output is made from it.
+import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { closeSync, existsSync, fsyncSync, openSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
@@ -19,12 +20,8 @@ export interface Terms {
   onCluster: boolean;
 }
 
-type Line = { type: "batch"; version: number; id: string; terms: Terms } | {
-  type: "row";
-  id: string;
-  hash: string;
-  result?: Result;
-};
+type RowLine = { type: "row"; id: string; hash: string; result?: Result };
+type Line = { type: "batch"; version: number; id: string; terms: Terms } | RowLine;
 
 /** As much of a row's result as the batch needs in memory. */
 export interface Standing extends Pick<Result, "subtype" | "exit_code" | "total_cost_usd" | "waiting_calls"> {
@@ -41,11 +38,12 @@ const TERM_NAMES: Record<keyof Terms, string> = {
 export class Ledger {
   readonly #output: string;
   readonly #file: string;
-  readonly #rows = new Map<string, { hash: string; standing?: Standing; line: number }>();
+  /** With where each row's newest line is, so that results need not stay in memory. */
+  readonly #rows = new Map<string, { hash: string; standing?: Standing; from: number; bytes: number }>();
   readonly #unlock: () => void;
   #writer?: LineWriter;
   #id = "";
-  #lines = 0;
+  #length = 0;
 
   private constructor(output: string) {
     this.#output = output;
@@ -69,9 +67,9 @@ export class Ledger {
   }
 
   async #load(terms: Terms): Promise<void> {
-    for (const line of this.#read()) {
+    for (const [line, bytes] of this.#read()) {
       if (line.type === "batch") this.#checkTerms(line.terms, terms);
-      this.#note(line);
+      this.#note(line, bytes);
     }
     if (!this.#id && statSync(this.#output, { throwIfNoEntry: false })?.size) {
       throw usageError(
@@ -92,7 +90,7 @@ export class Ledger {
     }
   }
 
-  *#read(): Generator<Line> {
+  *#read(): Generator<[Line, bytes: number]> {
     for (const { text, number, torn } of existsSync(this.#file) ? linesOf(this.#file) : []) {
       if (torn) return;
       let line: Line;
@@ -106,20 +104,20 @@ export class Ledger {
       if (line.type === "batch" && line.version > VERSION) {
         throw usageError(`${this.#file} is from a newer toolloop. Upgrade to go on.`);
       }
-      yield line;
+      yield [line, Buffer.byteLength(text) + 1];
     }
   }
 
-  #note(line: Line): void {
-    this.#lines++;
+  #note(line: Line, bytes: number): void {
+    const from = this.#length;
+    this.#length += bytes;
     if (line.type === "batch") return void (this.#id = line.id);
     const standing = line.result && standingOf(line.result);
-    this.#rows.set(line.id, { hash: line.hash, standing, line: this.#lines });
+    this.#rows.set(line.id, { hash: line.hash, standing, from, bytes });
   }
 
   #append(line: Line): void {
-    this.#writer!.append(line);
-    this.#note(line);
+    this.#note(line, this.#writer!.append(line));
   }
 
   /** How the id of every row's conversation ends. */
@@ -155,25 +153,19 @@ export class Ledger {
 
   /** Replaces the output in one step, with a line for each row in order. `otherwise` is for those with no result. */
   writeOutput(rows: Row[], otherwise: (row: Row) => Result): void {
-    const texts = new Map<string, string>(), draft = `${this.#output}.tmp`;
-    let number = 0;
-    for (const line of this.#read()) {
-      if (++number !== this.#rows.get(line.id)?.line || line.type !== "row" || !line.result) continue;
-      texts.set(line.id, JSON.stringify({ id: line.id, ...line.result }));
-    }
+    const draft = `${this.#output}.tmp`;
     try {
       const fd = openSync(draft, "w", 0o600);
       for (const row of rows) {
-        writeFileSync(fd, `${texts.get(row.id) ?? JSON.stringify({ id: row.id, ...otherwise(row) })}\n`);
+        const known = this.#rows.get(row.id), saved = known && this.#writer!.read(known.from, known.bytes) as RowLine;
+        writeFileSync(fd, `${JSON.stringify({ id: row.id, ...saved?.result ?? otherwise(row) })}\n`);
       }
       fsyncSync(fd);
       closeSync(fd);
       renameSync(draft, this.#output);
     } catch (error) {
-      throw new ToolloopError(
-        "failed",
-        `Cannot write ${this.#output}: ${causeOf(error)} Then run the same command again.`,
-      );
+      const message = `Cannot write ${this.#output}: ${causeOf(error)} Then run the same command again.`;
+      throw new ToolloopError("failed", message);
     }
   }
 

@@ -87,8 +87,8 @@ export class LineWriter {
     if (this.#length < size) ftruncateSync(this.#fd, this.#length);
   }
 
-  /** After one failure all later writes fail too, so that the file never has a gap. */
-  append(value: unknown): void {
+  /** After one failure all later writes fail too, so that the file never has a gap. Gives the bytes written. */
+  append(value: unknown): number {
     if (this.#failure) throw new ToolloopError("failed", this.#failure);
     try {
       const bytes = Buffer.from(`${JSON.stringify(value)}\n`);
@@ -96,9 +96,16 @@ export class LineWriter {
         done += writeSync(this.#fd, bytes, done, bytes.length - done, this.#length + done);
       }
       this.#length += bytes.length;
+      return bytes.length;
     } catch (error) {
       throw this.#fail(error);
     }
+  }
+
+  /** The value on the line that has these bytes. */
+  read(from: number, length: number): unknown {
+    const bytes = Buffer.allocUnsafe(length);
+    return JSON.parse(bytes.toString("utf8", 0, readSync(this.#fd, bytes, 0, length, from)));
   }
 
   async sync(): Promise<void> {
