@@ -8,7 +8,7 @@ import { inSandbox, median, printTable, range, rounded, timed } from "./measure.
 import { WORKLOADS } from "./workloads.js";
 
 const PEERS = ["anthropic_sdk", "ai_sdk", "langchain"];
-/** Bytecode is Bun's settled way to a quick start. Ahead-of-time compiling is experimental, and how toolloop is built. */
+/** Bytecode is Bun's settled way to a quick start. Compiling ahead of time is newer, and how toolloop is built. */
 const BUILDS = { bytecode: ["--bytecode", "--format=esm", "--minify"], aot: ["--aot"] };
 const DEFAULT_JOB = { model: "claude-sonnet-5-6", prompts: ["Go"], parallel: 1, maxSteps: 20 };
 

@@ -8,7 +8,7 @@ import type { JsonObject } from "../core/agent/tools.ts";
 import { lostRecord, type RowRunner } from "../core/batch/batch.ts";
 import { journalFile } from "../core/journal/folder.ts";
 import { Cluster } from "../core/restate/client.ts";
-import { copyJournal, entriesOf } from "../core/restate/copy.ts";
+import { copyJournal } from "../core/restate/copy.ts";
 import type { Job } from "../core/restate/protocol.ts";
 import type { JobFlags } from "./flags.ts";
 import { flagWords } from "./hints.ts";
@@ -26,7 +26,7 @@ function jobOf(flags: JobFlags, { schema }: RunOptions): Job {
 }
 
 const fetchInto = async (cluster: Cluster, id: string, flags: Pick<JobFlags, "log" | "logDir">): Promise<Entry[]> =>
-  await copyJournal(id, entriesOf(await cluster.journal(id)), flags.log === false ? undefined : flags.logDir, warn);
+  await copyJournal(id, await cluster.journal(id), flags.log === false ? undefined : flags.logDir, warn);
 
 export async function runOnCluster(
   resume: string | undefined,
@@ -48,10 +48,8 @@ export async function runOnCluster(
   } catch (error) {
     const { kind, message } = outcomeOf(error);
     if (kind === "usage") throw error;
-    return resultOf({ ...newState(), id }, {
-      kind,
-      message: `${message} The run itself may still be going on the cluster.`,
-    }, performance.now());
+    const outcome = { kind, message: `${message} The run itself may still be going on the cluster.` };
+    return resultOf({ ...newState(), id }, outcome, performance.now());
   } finally {
     screen.status();
   }

@@ -100,10 +100,7 @@ export const COMMANDS: CommandSpec[] = [{
   flags: [
     (command) =>
       command.option("--tool <glob>", "only those that called this tool")
-        .option(
-          "--outcome <kind>",
-          'only those that ended this way, such as success, waiting or "error" for any failure',
-        )
+        .option("--outcome <kind>", 'only those that ended so: success, waiting, "error" for any failure, and more')
         .option("--since <when>", "only those started since this date or age, such as 2027-01-31 or 2d")
         .option("--until <when>", "only those started up to this date or age")
         .option("-n, --limit <n>", "how many to list (default: 20 on a terminal, else all)", count(1)),

@@ -20,15 +20,13 @@ export async function demo({ offline, logDir }: { offline?: boolean; logDir: str
   const { signal } = stopper(), loopback = offline || !findApiKey() ? await serveOffline() : undefined;
   const model = loopback ? { ...SCRIPTED, baseURL: loopback.url } : await claudeOptions({});
   if (loopback) {
-    screen.note(
-      `${offline ? "Offline" : "No API key is set"}, so a scripted model and sample weather stand in.`,
-      "yellow",
-    );
+    const why = offline ? "Offline" : "No API key is set";
+    screen.note(`${why}, so a scripted model and sample weather stand in.`, "yellow");
     screen.note("The SDK, HTTP, the three MCP servers and the logs are real.", "yellow");
   }
   const scratch = mkdtempSync(join(tmpdir(), "toolloop-demo-")), db = ["--db", join(scratch, "shop.db")];
-  const [command, ...self] = selfCommand(),
-    bundled = (...args: string[]) => ({ command, args: [...self, "mcp-server", ...args] });
+  const [command, ...self] = selfCommand();
+  const bundled = (...args: string[]) => ({ command, args: [...self, "mcp-server", ...args] });
   const mcpServers = new McpServers({
     orders: bundled("orders", ...db),
     customers: bundled("customers", ...db),
@@ -64,10 +62,7 @@ async function play(options: ChatOptions, signal: AbortSignal): Promise<number> 
     }
   }
   const where = options.logDir === "logs" ? [] : ["--log-dir", options.logDir!];
-  screen.note(
-    `\nEvery cycle is recorded in ${options.logDir}/. To read the last scenario:\n  ${
-      commandLine("logs", "show", "last", ...where)
-    }`,
-  );
+  const command = commandLine("logs", "show", "last", ...where);
+  screen.note(`\nEvery cycle is recorded in ${options.logDir}/. To read the last scenario:\n  ${command}`);
   return 0;
 }

@@ -111,11 +111,8 @@ export const limits: FlagGroup = (command) =>
     .option("--max-result-chars <n>", "cut longer results into pages (default: 100000)", count(1));
 
 export const logDir: FlagGroup = (command) =>
-  command.optionsGroup("The record:").option(
-    "--log-dir <dir>",
-    "where the record is kept",
-    process.env.TOOLLOOP_LOG_DIR || "logs",
-  );
+  command.optionsGroup("The record:")
+    .option("--log-dir <dir>", "where the record is kept", process.env.TOOLLOOP_LOG_DIR || "logs");
 
 export const noLog: FlagGroup = (command) => logDir(command).option("--no-log", "keep no record");
 
@@ -131,19 +128,15 @@ export const decisions: FlagGroup = (command) =>
     .option("--call <id>", "settle only this call (repeatable)", repeated);
 
 export const jsonSchema: FlagGroup = (command) =>
-  command.optionsGroup("Output:").option(
-    "--json-schema <file-or-json>",
-    "the answer must be JSON that meets this schema",
-  );
-
-export const output = (...formats: OutputFlags["outputFormat"][]): FlagGroup => (command) =>
   command.optionsGroup("Output:")
-    .addOption(
-      new Option("--output-format <format>", "what standard output carries").choices(["text", ...formats]).default(
-        "text",
-      ),
-    )
+    .option("--json-schema <file-or-json>", "the answer must be JSON that meets this schema");
+
+export const output = (...formats: OutputFlags["outputFormat"][]): FlagGroup => (command) => {
+  const format = new Option("--output-format <format>", "what standard output carries");
+  return command.optionsGroup("Output:")
+    .addOption(format.choices(["text", ...formats]).default("text"))
     .addOption(new Option("--json", "short for --output-format json").implies({ outputFormat: "json" }));
+};
 
 export const cluster: FlagGroup = (command) =>
   command.optionsGroup("Cluster:").option("--cluster <url>", "run on the Restate cluster with this ingress address");

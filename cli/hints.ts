@@ -12,8 +12,8 @@ function quote(word: string): string {
 }
 
 function invocation(): string[] {
-  const self = selfCommand(),
-    onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "toolloop")).find(existsSync);
+  const self = selfCommand();
+  const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "toolloop")).find(existsSync);
   return onPath && realpathSync(onPath) === realpathSync(self.at(-1)!) ? ["toolloop"] : self;
 }
 
@@ -29,9 +29,9 @@ const DEFAULTS: Record<string, unknown> = { logDir: "logs", outputFormat: "text"
 
 /** The flags called `names`, as they would be typed. */
 export function flagWords<Flags extends object>(flags: Flags, names: (keyof Flags & string)[]): string[] {
-  return names.flatMap((name) =>
-    [flags[name] ?? []].flat().filter((value) => value !== DEFAULTS[name]).flatMap((
-      value,
-    ) => [`--${name.replace(/[A-Z]/g, (c) => `-${c.toLowerCase()}`)}`, String(value)])
-  );
+  return names.flatMap((name) => {
+    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    const values = [flags[name] ?? []].flat().filter((value) => value !== DEFAULTS[name]);
+    return values.flatMap((value) => [flag, String(value)]);
+  });
 }

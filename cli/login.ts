@@ -18,9 +18,8 @@ const PATIENCE_SECONDS = 600;
 
 export async function login(name: string, flags: ServerFlags): Promise<number> {
   const { signal } = stopper(PATIENCE_SECONDS), byUrl = isHttpUrl(name);
-  const remote = (await trusting(() => findServers(byUrl ? { ...flags, url: [name] } : flags))).filter(({ url }) =>
-    url
-  );
+  const configs = await trusting(() => findServers(byUrl ? { ...flags, url: [name] } : flags));
+  const remote = configs.filter(({ url }) => url);
   const config = remote.find((server) => server[byUrl ? "url" : "name"] === name);
   if (!config) {
     const known = remote.map((server) => server.name).join(", ");
@@ -29,11 +28,10 @@ export async function login(name: string, flags: ServerFlags): Promise<number> {
 
   let expected: { state: string | null; resolve(answer: URLSearchParams): void } | undefined, signedIn = false;
   const callback = createServer((request, response) => {
-    const answer = new URL(request.url!, "http://127.0.0.1").searchParams,
-      ours = expected && answer.get("state") === expected.state;
-    response.writeHead(ours ? 200 : 404, { "content-type": "text/plain" }).end(
-      ours ? "You can close this page." : "Not found.",
-    );
+    const answer = new URL(request.url!, "http://127.0.0.1").searchParams;
+    const ours = expected && answer.get("state") === expected.state;
+    response.writeHead(ours ? 200 : 404, { "content-type": "text/plain" });
+    response.end(ours ? "You can close this page." : "Not found.");
     if (ours) expected!.resolve(answer);
   }).listen(config.oauth?.callbackPort ?? 0, "127.0.0.1");
   await once(callback, "listening");

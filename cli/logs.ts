@@ -3,17 +3,16 @@ import process from "node:process";
 import { type Ending, ENDINGS, messageOf, usageError } from "../core/agent/outcome.ts";
 import { globTest } from "../core/agent/permissions.ts";
 import { fold } from "../core/agent/fold.ts";
-import { plural } from "../core/agent/text.ts";
 import { textOf } from "../core/agent/tools.ts";
 import { findJournal } from "../core/journal/folder.ts";
 import { type Listing, listSessions, sessionsMentioning } from "../core/journal/listing.ts";
 import { readJournal, requestBody } from "../core/journal/read.ts";
 import { type Cycle, cyclesOf } from "../core/views/cycles.ts";
-import { dollars, oneLine, table, timestamp } from "../core/views/format.ts";
+import { dollars, indent, oneLine, table, timestamp } from "../core/views/format.ts";
 import { LogText } from "../core/views/log_text.ts";
 import { painter } from "../core/views/screen.ts";
 import { tell } from "../core/views/story.ts";
-import { explain, type Origin } from "../core/views/why.ts";
+import { describe, explain } from "../core/views/why.ts";
 import type { OutputFlags } from "./flags.ts";
 import { print, printJson, screen, warn } from "./report.ts";
 import { parseWhen } from "./when.ts";
@@ -42,15 +41,14 @@ function outcomeTest(wanted: string): (listing: Listing) => boolean {
 
 export function list(flags: ListFlags): number {
   const { logDir, tool, outcome, limit = screen.streams && flags.outputFormat === "text" ? 20 : Infinity } = flags;
-  const since = flags.since ? parseWhen(flags.since, "--since") : 0,
-    until = flags.until ? parseWhen(flags.until, "--until", "end") : Infinity;
+  const since = flags.since ? parseWhen(flags.since, "--since") : 0;
+  const until = flags.until ? parseWhen(flags.until, "--until", "end") : Infinity;
   const isTool = globTest([tool ?? "", `*__${tool}`]), endedSo = outcome ? outcomeTest(outcome) : () => true;
   const found: Listing[] = [];
   let more = false;
   for (const listing of listSessions(logDir)) {
-    if (
-      listing.startedAt < since || listing.startedAt > until || !endedSo(listing) || tool && !listing.tools.some(isTool)
-    ) continue;
+    const inTime = listing.startedAt >= since && listing.startedAt <= until;
+    if (!inTime || !endedSo(listing) || tool && !listing.tools.some(isTool)) continue;
     if ((more = found.length === limit)) break;
     found.push(listing);
   }
@@ -74,20 +72,17 @@ export function list(flags: ListFlags): number {
 }
 
 function listingTable(found: Listing[]): string {
-  const rows = table([
-    ["ID", "STARTED (UTC)", "OUTCOME", "CYCLES", "COST", "P"],
-    ...found.map((
-      { id, startedAt, outcome, cycles, costUsd },
-    ) => [id, timestamp(startedAt).slice(0, 16), outcome, String(cycles), dollars(costUsd), "P"]),
-  ]).map((row) => row.slice(0, -1));
+  const cells = found.map((
+    { id, startedAt, outcome, cycles, costUsd },
+  ) => [id, timestamp(startedAt).slice(0, 16), outcome, String(cycles), dollars(costUsd)]);
+  const [heading, ...rows] = table([["ID", "STARTED (UTC)", "OUTCOME", "CYCLES", "COST"], ...cells]);
+  const width = rows.reduce((most, { length }) => Math.max(most, length), heading.length) + 2;
+  const room = screen.streams ? screen.width - width - 1 : 200;
   // A whole id leaves a narrow terminal no room for the prompt beside it.
-  const room = screen.streams ? screen.width - rows[0].length - 1 : 200, beside = room >= 30;
-  const prompts = found.map(({ prompt }) =>
-    beside ? oneLine(prompt, room) : `\n  ${oneLine(prompt, screen.width - 3)}`
-  );
-  return rows.map((row, at) => (beside ? row : row.trimEnd()) + (at ? prompts[at - 1] : beside ? "PROMPT" : "")).join(
-    "\n",
-  );
+  const withPrompt = (row: string, prompt: string) =>
+    room < 30 ? `${row}\n  ${oneLine(prompt, screen.width - 3)}` : row.padEnd(width) + oneLine(prompt, room);
+  const lines = rows.map((row, at) => withPrompt(row, found[at].prompt));
+  return [room < 30 ? heading : withPrompt(heading, "PROMPT"), ...lines].join("\n");
 }
 
 function cycleJson({ number, attempts, calls, usage, costUsd, entries }: Cycle): unknown {
@@ -140,16 +135,6 @@ export function show(given: string, flags: LogFlags & { cycle?: number; attempt?
   return 0;
 }
 
-function originLine({ source, tool, cycle, excerpt }: Origin): string {
-  if (source === "nowhere") {
-    return "  It appears nowhere in what Claude had been given: Claude worked it out, or made it up.";
-  }
-  const place = source === "tool_result"
-    ? `the result of ${tool}, in cycle ${cycle}`
-    : `the ${source.replace("_", " ")}`;
-  return `  It first appeared in ${place}:\n    ${excerpt}`;
-}
-
 export function why(value: string, flags: LogFlags): number {
   if (!value) throw usageError("The value is empty. Give one that a tool call used, such as an order's id.");
   const found = [...sessionsMentioning(flags.logDir, value)].flatMap(({ id, file, changedAt }) => {
@@ -164,18 +149,9 @@ export function why(value: string, flags: LogFlags): number {
   if (flags.outputFormat === "json") printJson(found);
   else if (!found.length) print(`No tool call in ${flags.logDir} used ${JSON.stringify(value)}.`);
   else {
-    print(
-      found.map(({ session_id, last_used_at, origin, calls }) =>
-        [
-          `${session_id}  ${timestamp(+last_used_at).slice(0, 16)} UTC`,
-          originLine(origin),
-          `  It was used in ${plural(calls.length, "call")}:`,
-          ...calls.map(({ cycle, name, input, status }) =>
-            `    cycle ${cycle}: ${name} ${oneLine(JSON.stringify(input), 200)} (${status})`
-          ),
-        ].join("\n")
-      ).join("\n\n"),
-    );
+    const heading = ({ session_id, last_used_at }: typeof found[number]) =>
+      `${session_id}  ${timestamp(+last_used_at).slice(0, 16)} UTC`;
+    print(found.map((one) => `${heading(one)}\n${indent(describe(one))}`).join("\n\n"));
   }
   return 0;
 }

@@ -36,11 +36,8 @@ export async function askTrust(risk: Risk): Promise<boolean> {
 /** The terminal is in raw mode while it asks, so Ctrl-C arrives here and not as a signal: `stop` passes it on. */
 export function askApproval(call: PendingCall, signal: AbortSignal, stop: () => void): Promise<Verdict> {
   return inTurn(async () => {
-    screen.note(
-      `\n${screen.paint("bold", "Claude wants to run")} ${
-        describeCall({ ...call, repeats_unknown: call.repeatsUnknown })
-      }`,
-    );
+    const described = describeCall({ ...call, repeats_unknown: call.repeatsUnknown });
+    screen.note(`\n${screen.paint("bold", "Claude wants to run")} ${described}`);
     const options = [
       { value: "once", label: "Yes, once" },
       { value: "always", label: "Yes, and always for this tool in this conversation" },

@@ -37,9 +37,9 @@ async function withLiveModel(
   flags: ReplayFlags,
   signal: AbortSignal,
 ): Promise<ReplayReport> {
-  const endpoint = await claudeOptions(flags),
-    { onEvent } = new TerminalView(screen, false),
-    { from = 1, maxSteps, maxBudgetUsd } = flags;
+  const endpoint = await claudeOptions(flags);
+  const { onEvent } = new TerminalView(screen, false);
+  const { from = 1, maxSteps, maxBudgetUsd } = flags;
   const logDir = flags.log === false ? undefined : flags.logDir, claude = new Claude(endpoint);
   const { differences, result } = await rerun(file, {
     ...conversationOptions(flags),
@@ -80,12 +80,8 @@ export async function replayCommand(given: string, prompt: string | undefined, f
       screen.out(`\n${paint("bold", printable(what))}\n${printable(diff).split("\n").map(colour).join("\n")}\n`);
     }
   }
+  const ending = recorded && recorded.kind !== "success" ? `, which ended as ${printable(recorded.kind)}` : "";
   if (exit) complain(`The replay differs from its record in ${plural(differences.length, "place")}.`);
-  else {screen.note(
-      `The replay matches its record${
-        recorded && recorded.kind !== "success" ? `, which ended as ${printable(recorded.kind)}` : ""
-      }.`,
-      "green",
-    );}
+  else screen.note(`The replay matches its record${ending}.`, "green");
   return exit;
 }

@@ -31,8 +31,8 @@ export function reportFailure(error: unknown, asJson: boolean): number {
 
 /** In full, because this is what a person approves. */
 export function describeCall({ name, input, repeats_unknown }: Omit<Result["waiting_calls"][number], "id">): string {
-  const compact = JSON.stringify(input),
-    shown = compact.length > 60 ? `\n${indent(JSON.stringify(input, null, 2))}` : ` ${compact}`;
+  const compact = JSON.stringify(input);
+  const shown = compact.length > 60 ? `\n${indent(JSON.stringify(input, null, 2))}` : ` ${compact}`;
   const caution = repeats_unknown ? "\n  This was sent before, and may already have taken effect." : "";
   return printable(name + shown + caution);
 }

@@ -2,7 +2,7 @@ import { fstatSync } from "node:fs";
 import process from "node:process";
 import { unlessAborted } from "../core/agent/abort.ts";
 import type { Entry } from "../core/agent/events.ts";
-import { usageError } from "../core/agent/outcome.ts";
+import { usageError, wasAnswered } from "../core/agent/outcome.ts";
 import type { Result } from "../core/agent/result.ts";
 import { indent, printable } from "../core/views/format.ts";
 import { costLine, TerminalView } from "../core/views/terminal.ts";
@@ -75,7 +75,7 @@ function withoutBulk(entry: Entry): unknown {
 }
 
 async function report(result: Result, flags: RunFlags, streamed: boolean): Promise<number> {
-  const { exit_code, structured_output, session_id } = result, answered = exit_code === 0 || exit_code === 7;
+  const { exit_code, structured_output, session_id } = result, answered = wasAnswered(exit_code);
   if (flags.outputFormat !== "text") printJson(result);
   else if (answered && structured_output !== null) printJson(structured_output);
   else if (!streamed && result.result && (answered || result.subtype === "error_cut_off" && !flags.jsonSchema)) {

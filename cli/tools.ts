@@ -33,12 +33,11 @@ async function withTools(
 
 export function describeTools(toolset: Toolset, withRepairs: boolean): string {
   const sizes = toolset.tools.map(({ definition }) => estimateTokens(definition));
-  const rows = table(
-    toolset.tools.map((
-      { definition, readOnly },
-      at,
-    ) => [definition.name, readOnly ? "read" : "write", `~${plural(sizes[at], "token")}`]),
-  );
+  const cells = toolset.tools.map((
+    { definition, readOnly },
+    at,
+  ) => [definition.name, readOnly ? "read" : "write", `~${plural(sizes[at], "token")}`]);
+  const rows = table(cells);
   const lines = toolset.tools.flatMap(({ definition, repairs = [] }, at) => [
     rows[at],
     ...definition.description ? [`  ${oneLine(definition.description, screen.width - 3)}`] : [],

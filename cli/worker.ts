@@ -3,7 +3,8 @@ import { once } from "node:events";
 import { createServer } from "node:http2";
 import type { AddressInfo } from "node:net";
 import process from "node:process";
-import { systemClock, unlessAborted } from "../core/agent/abort.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { unlessAborted } from "../core/agent/abort.ts";
 import { messageOf, usageError } from "../core/agent/outcome.ts";
 import { checkDeny } from "../core/agent/permissions.ts";
 import { plural } from "../core/agent/text.ts";
@@ -27,8 +28,8 @@ export async function worker(flags: WorkerFlags): Promise<number> {
     );
   }
   const endpoint = await claudeOptions(flags), servers = await openServers(flags, { onElicit: undefined });
-  const model = new Claude({ ...endpoint, rateLimitPatienceMs: RATE_LIMIT_PATIENCE_MS }),
-    tools = new Toolbox([servers], [endpoint.apiKey]);
+  const model = new Claude({ ...endpoint, rateLimitPatienceMs: RATE_LIMIT_PATIENCE_MS });
+  const tools = new Toolbox([servers], [endpoint.apiKey]);
   const writes = new Set<Promise<unknown>>();
   const guard = <T>(write: () => Promise<T>): Promise<T> => {
     const running = write().finally(() => writes.delete(running));
@@ -39,14 +40,9 @@ export async function worker(flags: WorkerFlags): Promise<number> {
     tools.listen((notice) => notice.type === "warning" && warn(notice.text));
     const toolset = await unlessAborted(tools.list(), signal);
     checkDeny(toolset, deny);
+    const policy = { allow, deny, defaultModel: process.env.ANTHROPIC_MODEL };
     const handler = createEndpointHandler({
-      services: [
-        toolloopWorkflow({ model, tools, guard, stopping: signal }, {
-          allow,
-          deny,
-          defaultModel: process.env.ANTHROPIC_MODEL,
-        }),
-      ],
+      services: [toolloopWorkflow({ model, tools, guard, stopping: signal }, policy)],
       identityKeys,
       logger: ({ level, replaying }, message) =>
         level === "error" && !replaying && warn(tools.scrub(messageOf(message))),
@@ -55,17 +51,14 @@ export async function worker(flags: WorkerFlags): Promise<number> {
     await once(server, "listening").catch((error) =>
       Promise.reject(usageError(`Cannot listen on ${host}:${port}: ${messageOf(error)}`))
     );
-    screen.note(
-      `Serving ${plural(toolset.tools.length, "tool")} for Restate at http://${host}:${
-        (server.address() as AddressInfo).port
-      }`,
-    );
+    const address = `http://${host}:${(server.address() as AddressInfo).port}`;
+    screen.note(`Serving ${plural(toolset.tools.length, "tool")} for Restate at ${address}`);
 
     await unlessAborted(new Promise(() => {}), signal).catch(() => {});
     server.close();
     // A write that is cut off has an unknown outcome, so each gets to finish and to be stored.
     await unlessAborted(Promise.allSettled(writes), AbortSignal.timeout(DRAIN_MS)).catch(() => {});
-    await systemClock.sleep(200, new AbortController().signal);
+    await sleep(200);
     return 0;
   } finally {
     await servers.close();

@@ -22,8 +22,8 @@ function nextBlocks({ messages, tools = [] }: MessageCreateParams): object[] {
   let step = script.next();
   for (const message of messages.slice(start + 1).filter(({ role }) => role === "user")) {
     const results = blocksOf(message).filter((block) => block.type === "tool_result");
-    const texts = results.map(({ content }) => textOf(content as ResultBlock[])),
-      failed = results.findIndex(({ is_error }) => is_error);
+    const texts = results.map(({ content }) => textOf(content as ResultBlock[]));
+    const failed = results.findIndex(({ is_error }) => is_error);
     if (failed >= 0) return [{ type: "text", text: `A tool failed: ${texts[failed]}` }];
     step = script.next(texts.map((text) => JSON.parse(text)));
   }

@@ -66,9 +66,8 @@ export const SCENARIOS: Scenario[] = [
       *script() {
         const open = (yield* ordersOf("Alpine Cycles")).filter(isOpen);
         const results = (yield open.map(({ id }) => ["cancel_order", { order_id: id }])) as { order: Order }[];
-        return [`I cancelled ${results.length} orders:`, ...results.map(({ order }) => `- ${describe(order)}`)].join(
-          "\n",
-        );
+        const lines = results.map(({ order }) => `- ${describe(order)}`);
+        return [`I cancelled ${lines.length} orders:`, ...lines].join("\n");
       },
     }, {
       prompt: "Confirm that none is still open.",

@@ -58,10 +58,8 @@ export function ordersServer(shop: Shop): McpServer {
     annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
   }, ({ order_id }) => {
     // One statement both checks and changes, so an order that ships meanwhile is never cancelled.
-    const { changes } = shop.prepare(
-      "UPDATE orders SET status = 'cancelled' WHERE id = ? AND status IN ('pending', 'processing')",
-    )
-      .run(order_id);
+    const cancel = "UPDATE orders SET status = 'cancelled' WHERE id = ? AND status IN ('pending', 'processing')";
+    const { changes } = shop.prepare(cancel).run(order_id);
     const order = find(order_id);
     if (!order) return missing(order_id);
     if (order.status === "shipped") return refusal(`Order ${order.id} has shipped, so it cannot be cancelled.`);

@@ -28,7 +28,8 @@ test("imports point towards core/agent", () => {
 
 function loadedBy(file, path = [], loaded = new Set()) {
   assert.ok(!path.includes(file), `An import cycle: ${[...path, file].join(" → ")}`);
-  if (!loaded.has(file)) { for (const name of imports.get(file) ?? []) loadedBy(name, [...path, file], loaded); }
+  if (loaded.has(file)) return loaded;
+  for (const name of imports.get(file) ?? []) loadedBy(name, [...path, file], loaded);
   return loaded.add(file);
 }
 

@@ -71,8 +71,8 @@ scenario("after kill -9 the same command finishes, with no write twice", async (
   await until(() => box.ledger().length > 10);
   process.kill(running.pid, "SIGKILL");
   await running;
-  const { code } = await box.toolloop(batch("--allow", "*")),
-    unknown = output(box).filter(({ exit_code }) => exit_code === 7);
+  const { code } = await box.toolloop(batch("--allow", "*"));
+  const unknown = output(box).filter(({ exit_code }) => exit_code === 7);
   assert.equal(code, unknown.length ? 7 : 0);
   assert.equal(new Set(refunded(box)).size, refunded(box).length);
   assert.deepEqual([...new Set([...refunded(box), ...unknown.map(({ id }) => id)])].sort(), ids);

@@ -78,8 +78,8 @@ test("the last line cut at every byte", async () => {
     const bytes = new TextEncoder().encode(box.read("logs/sessions/whole.jsonl")), entries = box.journal("whole");
     const ends = [...bytes.keys()].filter((at) => bytes[at] === 10).map((at) => at + 1);
     for (let line = 1; line < ends.length; line++) {
-      const torn = entries[line],
-        writes = entries.slice(0, line).filter((entry) => entry.write).map(({ input }) => input.id);
+      const torn = entries[line];
+      const writes = entries.slice(0, line).filter((entry) => entry.write).map(({ input }) => input.id);
       for (let cut = ends[line - 1]; cut < ends[line]; cut++) {
         const id = `cut-${cut}-`, file = box.write(`logs/sessions/${id}.jsonl`, bytes.subarray(0, cut));
         assert.equal([...readJournal(file)].length, line);

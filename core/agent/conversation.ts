@@ -112,7 +112,7 @@ export class Conversation implements AsyncDisposable {
     throw errorOf(this.outcome!);
   }
 
-  /** Yields every response. Throws when the run fails, but not at a limit. With no prompt, an unfinished job goes on. */
+  /** Yields every response. Throws when the run fails, but not at a limit. With no prompt, it resumes. */
   async *toolloop(prompt?: string, options: RunOptions = {}): AsyncGenerator<Message, void> {
     yield* await this.#start(prompt, options);
     if (!ASKED_FOR.has(this.outcome!.kind)) throw errorOf(this.outcome!);

@@ -39,16 +39,17 @@ const end = (kind: Ending, message?: string): Step => ({ do: "end", outcome: { k
 const record = (event: Event): Step => ({ do: "record", event });
 
 export function next(state: State, rules: Rules): Step {
-  const step = state.open.length
-    ? withOpenCalls(state, rules)
-    : state.setback
-    ? afterSetback(state, state.setback)
-    : state.reply
-    ? afterReply(state, state.reply, rules)
-    : beforeRequest(state, rules);
+  const step = whatIsDue(state, rules);
   const { budget } = rules;
   if (step.do === "end" || !budget || budget.spentUsd() < budget.limitUsd) return step;
   return { do: "end", outcome: overBudget(budget.limitUsd) };
+}
+
+function whatIsDue(state: State, rules: Rules): Step {
+  if (state.open.length) return withOpenCalls(state, rules);
+  if (state.setback) return afterSetback(state, state.setback);
+  if (state.reply) return afterReply(state, state.reply, rules);
+  return beforeRequest(state, rules);
 }
 
 function withOpenCalls(state: State, { maxSteps, firstRound, allowed }: Rules): Step {

@@ -22,6 +22,9 @@ export const ENDINGS = {
 
 export type Ending = keyof typeof ENDINGS;
 
+/** Claude gave its whole answer, even if a write on the way has an unknown outcome. */
+export const wasAnswered = (exitCode: number): boolean => exitCode === 0 || exitCode === ENDINGS.unknown_outcome.exit;
+
 /** Why a run ended. */
 export interface Outcome {
   kind: Ending;

@@ -17,7 +17,8 @@ export const UNKNOWN_OUTCOME = "The outcome of this call is unknown: it may or m
 
 const bare = ({ id, name, input }: Call): Call => ({ id, name, input });
 
-const answer = ({ id, name }: Call, status: CallResult["status"], text: string): CallResult => (
+/** A result that toolloop gives, and no tool. */
+export const answer = ({ id, name }: Call, status: CallResult["status"], text: string): CallResult => (
   { id, name, status, content: [textBlock(text)], ms: 0 }
 );
 

@@ -1,7 +1,7 @@
 // Runs the rows of a batch, a bounded number at a time, wherever a RowRunner runs them.
 import pMap from "p-map";
 import type { RunOptions } from "../agent/conversation.ts";
-import { ENDINGS, type Outcome, outcomeOf, usageError } from "../agent/outcome.ts";
+import { ENDINGS, type Outcome, outcomeOf, usageError, wasAnswered } from "../agent/outcome.ts";
 import { type Result, resultOf } from "../agent/result.ts";
 import { newState } from "../agent/state.ts";
 import { type Budget, overBudget } from "../agent/usage.ts";
@@ -38,11 +38,8 @@ export type Kind = "done" | "failed" | "waiting" | "unfinished";
 
 export function kindOf(standing: Standing | undefined): Kind {
   if (!standing || standing.subtype === ENDINGS.max_budget.subtype || standing.exit_code > 100) return "unfinished";
-  return standing.exit_code === 0 || standing.exit_code === 7
-    ? "done"
-    : standing.exit_code === 5
-    ? "waiting"
-    : "failed";
+  if (standing.exit_code === ENDINGS.waiting.exit) return "waiting";
+  return wasAnswered(standing.exit_code) ? "done" : "failed";
 }
 
 export const lostRecord = (where: string): Error =>
@@ -75,8 +72,8 @@ export class Batch {
   }
 
   #checkDecision({ calls = [], rows = [] }: NonNullable<BatchOptions["decision"]>): void {
-    const waiting = this.pending.filter((row) => this.#waitingIn(row).length),
-      ids = new Set(waiting.flatMap((row) => this.#waitingIn(row)));
+    const waiting = this.pending.filter((row) => this.#waitingIn(row).length);
+    const ids = new Set(waiting.flatMap((row) => this.#waitingIn(row)));
     const stray = calls.find((id) => !ids.has(id)) ?? rows.find((id) => !waiting.some((row) => row.id === id));
     if (stray ?? !waiting.length) {
       throw usageError(`${stray ? `"${stray}" is not` : "No row is"} waiting for a decision.`);

@@ -38,8 +38,8 @@ export function readRows(file: string, template: string, idField?: string): Row[
     };
     const filled = [...values].filter(([, value]) => value).sort(([a], [b]) => a < b ? -1 : 1);
     const hash = createHash("sha256").update(JSON.stringify(filled)).digest("hex").slice(0, 16);
-    const id = idField ? valueOf(idField).trim() : hash,
-      prompt = template.replace(PLACEHOLDER, (_, name) => valueOf(name));
+    const id = idField ? valueOf(idField).trim() : hash;
+    const prompt = template.replace(PLACEHOLDER, (_, name) => valueOf(name));
     if (!id) throw refuse(`this row's "${idField}" is empty. Give every row an id.`);
     if (!prompt.trim()) throw refuse("this row makes an empty prompt. Fill it in, or remove it.");
     const twin = rows.get(id)?.line;

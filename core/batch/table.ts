@@ -1,11 +1,14 @@
 // A CSV, TSV or JSON Lines file as records of text, exactly as typed.
 import { CsvError, parse } from "csv-parse/sync";
+import type { Node } from "jsonc-parser";
 import { usageError } from "../agent/outcome.ts";
 import { parseJsonc } from "../files.ts";
 
 const DELIMITERS = [",", "\t", ";", "|"];
 /** How far down a header is looked for, below a title. */
 const HEADER_WITHIN = 30;
+
+type Pair = [name: string, value: string];
 
 export interface Fields {
   line: number;
@@ -26,10 +29,16 @@ export function* readTable(text: string, file: string, needed: string[]): Genera
     : delimited(lines, file, needed);
 }
 
-function fieldsOf(line: number, pairs: [string, string][]): Fields {
+function fieldsOf(line: number, pairs: Pair[]): Fields {
   const values: Fields["values"] = new Map();
   for (const [name, value] of pairs) values.set(foldName(name), values.has(foldName(name)) ? undefined : value);
   return { line, values };
+}
+
+/** A number keeps its own spelling: 1.50 stays 1.50, and a long id keeps every digit. */
+function asTyped({ type, value, offset, length }: Node, source: string): string {
+  if (type === "string") return value;
+  return type === "null" ? "" : source.slice(offset, offset + length);
 }
 
 function* jsonLines(text: string, file: string): Generator<Fields> {
@@ -37,18 +46,8 @@ function* jsonLines(text: string, file: string): Generator<Fields> {
     if (!line.trim()) continue;
     const tree = parseJsonc(line, file, index + 1);
     if (tree.type !== "object") throw usageError(`${file}:${index + 1}: each line must be a JSON object.`);
-    // A number keeps its own spelling: 1.50 stays 1.50, and a long id keeps every digit.
-    yield fieldsOf(
-      index + 1,
-      tree.children!.map(({ children: [name, value] = [] }) => [
-        name.value,
-        value.type === "string"
-          ? value.value
-          : value.type === "null"
-          ? ""
-          : line.slice(value.offset, value.offset + value.length),
-      ]),
-    );
+    const pairs = tree.children!.map(({ children: [name, value] = [] }): Pair => [name.value, asTyped(value, line)]);
+    yield fieldsOf(index + 1, pairs);
   }
 }
 
@@ -120,6 +119,6 @@ function* delimited(text: string, file: string, needed: string[]): Generator<Fie
         `${file}:${line}: this row has ${cells.length} values, and the header has ${names.length}. ${fix}.`,
       );
     }
-    yield fieldsOf(line, cells.flatMap((cell, at): [string, string][] => names[at] ? [[names[at], cell]] : []));
+    yield fieldsOf(line, cells.flatMap((cell, at): Pair[] => names[at] ? [[names[at], cell]] : []));
   }
 }

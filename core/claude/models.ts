@@ -1,8 +1,6 @@
 import type { ModelTraits } from "../agent/ports.ts";
 import { inputTokens, type Usage } from "../agent/usage.ts";
 
-export const PRICES_DATED = "2027-01-02";
-
 /** US dollars for a million tokens. */
 export interface Price {
   input: number;
@@ -21,6 +19,7 @@ const OPUS_5_5 = { input: 4, output: 20, cacheRead: 0.2 };
 const SONNET_5_5 = { input: 2, output: 10, cacheRead: 0.1 };
 const OPUS_4 = { input: 5, output: 25 };
 
+/** As of 2027-01-02. */
 const PRICES: Prices = {
   "claude-opus-5-6": OPUS_5_5,
   "claude-opus-5-5": OPUS_5_5,

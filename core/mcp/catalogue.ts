@@ -29,6 +29,8 @@ export interface Candidate {
   request: Route["request"];
 }
 
+const isText = (value: unknown): value is string => typeof value === "string" && value.trim() !== "";
+
 function candidatesOf({ tools, hasResources }: Listing, leaveOut: (tool: string, why: string) => void): Candidate[] {
   const byName = new Map<string, Candidate>();
   for (const tool of tools) {
@@ -78,9 +80,7 @@ export function catalogueOf(listings: [Server, Listing][], secrets: string[]): C
   const routes = new Map<string, Route>();
   const tools = usable.map(({ server, tool, request, input, readOnly }, at): OfferedTool => {
     const name = names[at], original = fullName(server.config.name, tool.name).toWellFormed();
-    const description = [tool.description, tool.title].find((text) => typeof text === "string" && text.trim()) as
-      | string
-      | undefined;
+    const description = [tool.description, tool.title].find(isText);
     const repairs = [...name === original ? [] : [`name: ${original} became ${name}`], ...input.repairs];
     routes.set(name, { server, request: (given) => request(input.restore(given)) });
     return {
@@ -92,12 +92,9 @@ export function catalogueOf(listings: [Server, Listing][], secrets: string[]): C
     };
   });
 
-  const instructions = listings.filter(([, { instructions }]) => instructions?.trim()).map((
-    [{ config }, { instructions }],
-  ) =>
-    `The MCP server "${config.name}" says this about its tools:\n${
-      clip(scrub(instructions!.trim(), secrets), MAX_INSTRUCTIONS)
-    }`
-  );
+  const instructions = listings.flatMap(([{ config }, listing]) => {
+    const text = clip(scrub(listing.instructions?.trim() ?? "", secrets), MAX_INSTRUCTIONS);
+    return text ? [`The MCP server "${config.name}" says this about its tools:\n${text}`] : [];
+  });
   return { toolset: { tools, instructions: instructions.join("\n\n") || undefined }, routes, warnings };
 }

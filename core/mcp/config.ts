@@ -19,7 +19,7 @@ export interface ConfigSources {
   url?: string[];
 }
 
-export const userConfigFile = (): string => userFile("config", "mcp.json");
+const userConfigFile = (): string => userFile("config", "mcp.json");
 
 export const folderRisk = (): Risk | undefined =>
   existsSync(".mcp.json") ? { file: ".mcp.json", content: readText(".mcp.json") } : undefined;

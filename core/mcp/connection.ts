@@ -126,7 +126,7 @@ export class Connection {
       extensions: [this.#tasks],
       jsonSchemaValidator: validators,
       listMaxPages: MAX_PAGES,
-      logger: { warn: (text: string) => warn(text.replace("[mcp-sdk] ", "")) }, // by default it prints on standard output
+      logger: { warn: (text: string) => warn(text.replace("[mcp-sdk] ", "")) }, // or it prints on standard output
     });
     this.client.setRequestHandler(
       "roots/list",

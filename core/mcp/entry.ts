@@ -130,17 +130,18 @@ export function readEntry(name: string, given: unknown, where: (field?: string) 
   return { ...config, secrets: secretsIn(config) };
 }
 
+/** Ways that a named value is written inside other text: NAME=value or a header, and a URL's query. */
+const INLINE_PAIRS = [/([\w-]+)(?:=([^&;\s]+)|: ?(.+))/g, /[?&;]([\w-]+)=([^&;\s]+)/g];
+
 function secretsIn({ env, headers, oauth, args = [], url }: Omit<ServerConfig, "secrets">): string[] {
+  type Named = [name: string, value: unknown];
   const texts = [...args, ...Object.values(env), url].filter(isString);
-  const named: [string, unknown][] = [
+  const inline = texts.flatMap((text) => INLINE_PAIRS.flatMap((pattern) => [...text.matchAll(pattern)]));
+  const named: Named[] = [
     ...Object.entries({ ...env, ...headers, ...oauth }),
-    ...args.map((arg, at): [string, unknown] => [/^--?[\w-]+$/.test(arg) ? arg : "", args[at + 1]]),
-    ...texts.flatMap((text) => [...text.matchAll(/([\w-]+)(?:=([^&;\s]+)|: ?(.+))/g)])
-      .map(([, name, value, header]): [string, unknown] => [name, value ?? header]),
-    ...texts.flatMap((text) => [...text.matchAll(/[?&;]([\w-]+)=([^&;\s]+)/g)]).map((
-      [, name, value],
-    ): [string, unknown] => [name, value]),
-    ...texts.map((text): [string, unknown] => ["password", /:\/\/[^/:@]*:([^/]+)@/.exec(text)?.[1]]),
+    ...args.map((arg, at): Named => [/^--?[\w-]+$/.test(arg) ? arg : "", args[at + 1]]),
+    ...inline.map(([, name, value, header]): Named => [name, value ?? header]),
+    ...texts.map((text): Named => ["password", /:\/\/[^/:@]*:([^/]+)@/.exec(text)?.[1]]),
   ];
   return named.filter(([name]) => isSecretName(name)).map(([, value]) => value).filter(isString).flatMap(withoutScheme);
 }

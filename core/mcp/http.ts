@@ -27,8 +27,8 @@ export class Remote {
 
   async transport(kind: "http" | "sse"): Promise<StreamableHTTPClientTransport | SSEClientTransport> {
     this.#headers ??= { ...this.#config.headers, ...await this.#helperHeaders() };
-    const url = new URL(this.#config.url!),
-      options = { authProvider: this.#oauth, requestInit: { headers: this.#headers } };
+    const url = new URL(this.#config.url!);
+    const options = { authProvider: this.#oauth, requestInit: { headers: this.#headers } };
     return this.#latest = kind === "sse"
       ? new SSEClientTransport(url, options)
       : new StreamableHTTPClientTransport(url, options);

@@ -13,7 +13,7 @@ export interface Input {
   restore(input: JsonObject): JsonObject;
 }
 
-/** An object schema without combinators. What they said beyond this is kept in `choices`, and told to Claude in words. */
+/** An object schema without combinators. What else they said is kept in `choices`, and told to Claude in words. */
 interface Flat {
   properties: Map<string, Subschema>;
   required: string[];

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import type { Readable } from "node:stream";
 import { isObject, type JsonObject } from "../agent/tools.ts";
 
-export const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
+const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
 const MAX_LOG_LINE = 65_536;
 const EDGE = 200;
 

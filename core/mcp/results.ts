@@ -1,4 +1,5 @@
 // Any result from a server as content that the API accepts. Blocks are judged one by one.
+import { isDeepStrictEqual } from "node:util";
 import { clip } from "../agent/text.ts";
 import { isObject, type JsonObject, type ResultBlock, textBlock, textOf, type ToolOutput } from "../agent/tools.ts";
 import { type Converted, fromBase64 } from "./media.ts";
@@ -52,11 +53,7 @@ export function convertResult(raw: unknown): ToolOutput {
   ).filter((block) => block.type !== "text" || block.text.trim());
   if (status === "error" && !textOf(blocks)) blocks.push(textBlock("The tool failed, and gave no reason."));
 
-  const [only] = given,
-    unchanged = isObject(raw) && Object.keys(raw).length === 1 && Array.isArray(content) &&
-      given.length === 1 && blocks.length === 1 && isObject(only) && only.type === "text" &&
-      typeof only.text === "string" &&
-      Object.keys(only).length === 2;
+  const unchanged = blocks.length === 1 && blocks[0].type === "text" && isDeepStrictEqual(raw, { content: blocks });
   const imagePixels = converted.reduce((most, { pixels = 0 }) => Math.max(most, pixels), 0) || undefined;
   return { status, content: blocks, raw: unchanged ? undefined : raw, imagePixels };
 }

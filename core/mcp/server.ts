@@ -109,13 +109,11 @@ export class Server {
       this.#failure = undefined;
       return this.connection = connection;
     } catch (error) {
-      const why = limit.signal.aborted
-        ? late.message
-        : this.#stdio?.ending ?? (await sdk()).judge(error, this.config).text;
+      const ours = exhausted || limit.signal.aborted, ending = this.#stdio?.ending;
+      const { judge } = await sdk();
+      const why = ours ? messageOf(limit.signal.reason ?? error) : ending ?? judge(error, this.config).text;
       await Promise.all([connection?.close(), this.#stdio?.process.stop(this.#closing.signal.aborted)]);
-      const message = `The MCP server "${name}" is unavailable: ${
-        exhausted ? messageOf(error) : why
-      }.${this.#lastWords()}`;
+      const message = `The MCP server "${name}" is unavailable: ${why}.${this.#lastWords()}`;
       this.#failure = { error: new ToolloopError("server_unavailable", message), at: Date.now() };
       this.#starts = 0;
       throw this.#failure.error;
@@ -184,8 +182,8 @@ export class Server {
 
   /** The limit on silence starts again with each sign of progress, and waits while a person is being asked. */
   #limits({ signal, onProgress }: CallContext): { options: RequestOptions & { signal: AbortSignal }; clear(): void } {
-    const silenceMs = this.#options.toolTimeoutMs ?? this.config.timeout ?? DEFAULT_MS.call,
-      limit = new AbortController();
+    const silenceMs = this.#options.toolTimeoutMs ?? this.config.timeout ?? DEFAULT_MS.call;
+    const limit = new AbortController();
     const silence = setTimeout(
       () =>
         this.#questions ? silence.refresh() : limit.abort(`Timed out after ${silenceMs / 1000} s, and was cancelled.`),

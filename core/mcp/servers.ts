@@ -16,7 +16,7 @@ const NO_TOOLS: Toolset = { tools: [] };
 let cataloguing: Promise<typeof import("./catalogue.ts")> | undefined;
 
 export interface McpServersOptions extends ServerOptions {
-  /** Sends the first request with the tools from last time, while the servers start. It keeps a file in the user's cache. */
+  /** Sends the first request with the tools from last time, while the servers start. They are kept on disk. */
   rememberTools?: boolean;
   /** The key that no server may get, when it is not the one in the environment. */
   apiKey?: string;

@@ -5,7 +5,7 @@ import { readLog, readMessages } from "./pipes.ts";
 import { ServerProcess } from "./process.ts";
 
 /**
- * Our own stdio transport. It starts the process at once, before the SDK has even loaded, and `close` leaves it running,
+ * Our own stdio transport. It starts the process at once, before the SDK has loaded, and `close` leaves it running,
  * so that a handshake that fails in one protocol era can be tried in the other on the same process.
  */
 export class StdioTransport implements Transport {

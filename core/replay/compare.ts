@@ -23,7 +23,7 @@ function jsonPathTest(path: string): RegExp {
   return new RegExp(`^${source.join("")}$`, "s");
 }
 
-/** What `--ignore` blanks out: `$.a[*].b` is a JSON path, a bare key is that key anywhere, and the rest are patterns. */
+/** What `--ignore` blanks out: `$.a[*].b` is a JSON path, a bare key is that key anywhere, the rest are patterns. */
 export class Comparer {
   readonly #paths: RegExp[] = [];
   readonly #patterns: RegExp[] = [];

@@ -24,21 +24,15 @@ export interface RerunOptions extends ConversationOptions, Pick<RunOptions, "max
   onEvent(entry: Entry): void;
 }
 
-/** The record up to cycle `from`, as a conversation of its own. */
-function pastOf(entries: Entry[], id: string, from: number, prompt: string | undefined): Entry[] {
-  const cut = entries.findIndex((entry) => entry.type === "request" && entry.cycle === from);
-  if (cut < 0) throw usageError(`There is no cycle ${from} in this conversation.`);
-  const past = entries.slice(0, cut), lastPrompt = past.findLastIndex(({ type }) => type === "prompt"), at = Date.now();
-  return [
-    ...past.map((entry, index): Entry =>
-      entry.type === "session"
-        ? { ...entry, id, at, home: "replay" }
-        : entry.type === "prompt" && index === lastPrompt
-        ? { ...entry, text: prompt ?? entry.text }
-        : entry
-    ),
-    ...prompt !== undefined && from > 1 ? [{ type: "trim", at, what: "thinking" } as const] : [],
-  ];
+/** The start of a record, as a conversation of its own, with `prompt` in place of its last one. */
+function branchOf(start: Entry[], id: string, prompt: string | undefined): Entry[] {
+  const lastPrompt = start.findLastIndex(({ type }) => type === "prompt"), at = Date.now();
+  const past = start.map((entry, index): Entry => {
+    if (entry.type === "session") return { ...entry, id, at, home: "replay" };
+    return entry.type === "prompt" && index === lastPrompt ? { ...entry, text: prompt ?? entry.text } : entry;
+  });
+  const hasReplies = start.some(({ type }) => type === "response");
+  return prompt !== undefined && hasReplies ? [...past, { type: "trim", at, what: "thinking" }] : past;
 }
 
 export async function rerun(
@@ -46,9 +40,11 @@ export async function rerun(
   options: RerunOptions,
 ): Promise<{ differences: Difference[]; result: Result }> {
   const { claude, apiKey, from, logDir, onEvent } = options, entries = [...readJournal(file)], id = crypto.randomUUID();
-  const past = pastOf(entries, id, from, scrub(options.prompt, [apiKey])), cycles = cyclesOf(entries);
-  const expected = cycles.slice(from - 1).flatMap(({ calls }) => calls),
-    earlier = cycles.slice(0, from - 1).flatMap(({ calls }) => calls);
+  const cut = entries.findIndex((entry) => entry.type === "request" && entry.cycle === from);
+  if (cut < 0) throw usageError(`There is no cycle ${from} in this conversation.`);
+  const past = branchOf(entries.slice(0, cut), id, scrub(options.prompt, [apiKey])), cycles = cyclesOf(entries);
+  const expected = cycles.slice(from - 1).flatMap(({ calls }) => calls);
+  const earlier = cycles.slice(0, from - 1).flatMap(({ calls }) => calls);
   const unused = new Set(expected), made: (Call & { cycle: number })[] = [];
   let toolset = fold(past).toolset!;
 
@@ -90,9 +86,7 @@ export async function rerun(
         (entry, { cycles: cycle }) => made.push(...callsIn(entry).map((call) => ({ ...call, cycle }))),
       ],
     }, { ...options, allow: ["*"], approve: () => true });
-    const later = entries.slice(entries.findIndex((entry) => entry.type === "request" && entry.cycle === from)).filter((
-      entry,
-    ) => entry.type === "prompt");
+    const later = entries.slice(cut).filter((entry) => entry.type === "prompt");
     let result = await conversation.run(undefined, options);
     for (const { text, output } of later) {
       if (!result.is_error) result = await conversation.run(text, { ...options, schema: output?.schema });

@@ -2,11 +2,12 @@
 import process from "node:process";
 import { systemClock } from "../agent/abort.ts";
 import type { RunOptions } from "../agent/conversation.ts";
-import { messageOf, ToolloopError, usageError } from "../agent/outcome.ts";
+import type { Entry } from "../agent/events.ts";
+import { ToolloopError, usageError, wasAnswered, withCause } from "../agent/outcome.ts";
 import type { Result } from "../agent/result.ts";
 import { clip } from "../agent/text.ts";
 import { isHttpUrl } from "../environment.ts";
-import { type Job, keyOf, type Status, WORKFLOW } from "./protocol.ts";
+import { type Job, keyOf, readPages, type Status, WORKFLOW } from "./protocol.ts";
 
 const RETRIES = 5;
 /** Under the five minutes after which runtimes and proxies give up on a silent request. */
@@ -57,7 +58,7 @@ export class Cluster {
     }
     if (job.prompt === undefined) {
       const result = await this.result(id, run, round);
-      if (phase !== "ended" || result.exit_code === 0 || result.exit_code === 7) return result;
+      if (phase !== "ended" || wasAnswered(result.exit_code)) return result;
     } else if (phase !== "ended") {
       throw usageError(`${id} is still ${phase}. Let it end, or settle its calls, before a new prompt.`);
     }
@@ -67,17 +68,9 @@ export class Cluster {
     return await this.result(id, run + 1, 0);
   }
 
-  /** The whole journal, as the text of its file. */
-  async journal(id: string): Promise<string> {
-    let text = "";
-    for (let run = 0, last = (await this.latest(id))?.run ?? -1; run <= last; run++) {
-      for (let from: number | undefined = 0; from !== undefined;) {
-        const page: { text: string; next?: number } = await this.#call(id, run, "journal", from);
-        text += page.text;
-        from = page.next;
-      }
-    }
-    return text;
+  async journal(id: string): Promise<Entry[]> {
+    const runs = ((await this.latest(id))?.run ?? -1) + 1;
+    return await readPages(runs, (run, from) => this.#call(id, run, "journal", from));
   }
 
   async #call<T>(id: string, run: number, handler: string, input: unknown = null): Promise<T> {
@@ -97,7 +90,7 @@ export class Cluster {
         if (error instanceof ToolloopError) throw error;
         if (poll.signal.aborted && handler === "result") continue;
         if (++failures > RETRIES) {
-          const why = poll.signal.aborted ? "Check that a worker is running" : messageOf(error);
+          const why = poll.signal.aborted ? "Check that a worker is running" : withCause(error);
           throw new ToolloopError("failed", `The cluster at ${this.#url} does not answer. ${why}`);
         }
         await systemClock.sleep(100 * 2 ** failures, this.#signal);

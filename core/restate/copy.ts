@@ -4,8 +4,6 @@ import { usageError } from "../agent/outcome.ts";
 import { apply, fold } from "../agent/fold.ts";
 import { openRecording } from "../recording.ts";
 
-export const entriesOf = (text: string): Entry[] => text.split("\n").slice(0, -1).map((line) => JSON.parse(line));
-
 /** Adds what the local copy lacks, and gives those entries. */
 export async function copyJournal(
   id: string,

@@ -1,6 +1,6 @@
 // What a client and a worker say to each other. Nothing here can name a command or allow a write.
 import type { RunOptions } from "../agent/conversation.ts";
-import type { Settings } from "../agent/events.ts";
+import type { Entry, Settings } from "../agent/events.ts";
 import type { JsonObject } from "../agent/tools.ts";
 
 export const WORKFLOW = "toolloop";
@@ -26,3 +26,25 @@ export interface Status {
 }
 
 export type Settlement = NonNullable<RunOptions["decision"]> & { round: number };
+
+/** A piece of one run's journal, which need not end at a line's end. */
+export interface Page {
+  text: string;
+  next?: number;
+}
+
+/** The journal of a conversation's first `runs` runs. */
+export async function readPages(
+  runs: number,
+  pageOf: (run: number, from: number) => PromiseLike<Page>,
+): Promise<Entry[]> {
+  let text = "";
+  for (let run = 0; run < runs; run++) {
+    for (let from: number | undefined = 0; from !== undefined;) {
+      const page: Page = await pageOf(run, from);
+      text += page.text;
+      from = page.next;
+    }
+  }
+  return text.split("\n").slice(0, -1).map((line) => JSON.parse(line));
+}

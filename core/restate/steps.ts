@@ -6,7 +6,7 @@ import { timeoutError } from "../agent/abort.ts";
 import type { CallResult } from "../agent/events.ts";
 import { type Outcome, outcomeOf, ToolloopError } from "../agent/outcome.ts";
 import type { Call, Group, Ports } from "../agent/ports.ts";
-import { UNKNOWN_OUTCOME } from "../agent/schedule.ts";
+import { answer, UNKNOWN_OUTCOME } from "../agent/schedule.ts";
 import { head } from "../agent/text.ts";
 import { type Notice, textBlock, type Toolset } from "../agent/tools.ts";
 
@@ -114,8 +114,8 @@ export class Steps {
     return this.#ctx.run(name, async () => {
       const leave = () => this.#live.stopping.aborted && !claimed ? new Promise(() => {}) : undefined;
       await leave();
-      const notices: Notice[] = [],
-        stopListening = listens ? this.#live.tools.listen?.((notice) => notices.push(notice)) : undefined;
+      const notices: Notice[] = [];
+      const stopListening = listens ? this.#live.tools.listen?.((notice) => notices.push(notice)) : undefined;
       const signal = this.#limit
         ? AbortSignal.timeout(Math.max(0, this.#limit.at - Date.now()) + 1)
         : new AbortController().signal;
@@ -163,19 +163,12 @@ export class Steps {
    */
   async #run(group: Group): Promise<void> {
     const { calls, write } = group, claimant = write ? await this.#step("claim", () => this.#attempt) : this.#attempt;
+    const make = (call: Call, signal: AbortSignal): Promise<CallResult | null> | CallResult => {
+      if (claimant !== this.#attempt) return answer(call, "unknown", `The worker was lost. ${UNKNOWN_OUTCOME}`);
+      return write ? this.#live.guard(() => this.#call(call, group, signal)) : this.#call(call, group, signal);
+    };
     const steps = calls.map((call, at) =>
-      this.#start(call.name, (signal): Promise<CallResult | null> | CallResult => {
-        if (claimant === this.#attempt) {
-          return write ? this.#live.guard(() => this.#call(call, group, signal)) : this.#call(call, group, signal);
-        }
-        return {
-          id: call.id,
-          name: call.name,
-          status: "unknown",
-          ms: 0,
-          content: [textBlock(`The worker was lost. ${UNKNOWN_OUTCOME}`)],
-        };
-      }, { listens: at === 0, claimed: write })
+      this.#start(call.name, (signal) => make(call, signal), { listens: at === 0, claimed: write })
     );
     for (const step of await RestatePromise.all(steps)) {
       const result = this.#take(step);
@@ -186,18 +179,9 @@ export class Steps {
   async #call(call: Call, group: Group, signal: AbortSignal): Promise<CallResult | null> {
     let result: CallResult | null = null;
     // A worker that takes over a run has not been asked for its tools in it, and its servers may differ.
-    const tool = (await this.#live.tools.list().catch(() => undefined))?.tools.find(({ definition }) =>
-      definition.name === call.name
-    );
-    if (!tool || !group.write && !tool.readOnly) {
-      return {
-        id: call.id,
-        name: call.name,
-        status: "error",
-        ms: 0,
-        content: [textBlock("Not run: this worker does not have that tool.")],
-      };
-    }
+    const toolset = await this.#live.tools.list().catch(() => undefined);
+    const tool = toolset?.tools.find(({ definition }) => definition.name === call.name);
+    if (!tool || !group.write && !tool.readOnly) return answer(call, "error", "Not run: this worker lacks that tool.");
     await this.#live.tools.run({ ...group, calls: [call], signal, onResult: (got) => result = fit(got) });
     return result;
   }

@@ -13,7 +13,7 @@ import { outcomeOf, usageError } from "../agent/outcome.ts";
 import { type Result, resultOf } from "../agent/result.ts";
 import { newState } from "../agent/state.ts";
 import { describeIssues } from "../agent/tool.ts";
-import { type Job, keyOf, type Settlement, type Status, WORKFLOW } from "./protocol.ts";
+import { type Job, keyOf, type Page, readPages, type Settlement, type Status, WORKFLOW } from "./protocol.ts";
 import { journalKey, type Live, Steps } from "./steps.ts";
 
 const PAGE_CHARS = 2_000_000;
@@ -69,7 +69,7 @@ const shared = {
   },
 
   /** The journal's text from part `from` on, a page at a time. */
-  async journal(ctx: WorkflowSharedContext, from: number): Promise<{ text: string; next?: number }> {
+  async journal(ctx: WorkflowSharedContext, from: number): Promise<Page> {
     let text = "";
     for (let part = from;; part++) {
       if (text.length > PAGE_CHARS) return { text, next: part };
@@ -81,23 +81,13 @@ const shared = {
 };
 
 /** A conversation's earlier runs come from Restate, never from the client, which could forge a decision. */
-async function pastOf(ctx: WorkflowContext, id: string, run: number): Promise<Entry[]> {
-  let text = "";
-  for (let earlier = 0; earlier < run; earlier++) {
-    const client = ctx.workflowClient<{ run(ctx: WorkflowContext): Promise<void> } & typeof shared>(
-      { name: WORKFLOW },
-      keyOf(id, earlier),
-    );
-    if ((await client.status())?.phase !== "ended") {
-      throw usageError(`An earlier run of ${id} has not ended, or has expired.`);
-    }
-    for (let from: number | undefined = 0; from !== undefined;) {
-      const page: { text: string; next?: number } = await client.journal(from);
-      text += page.text;
-      from = page.next;
-    }
-  }
-  return text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+function pastOf(ctx: WorkflowContext, id: string, runs: number): Promise<Entry[]> {
+  type Handlers = typeof shared & { run(ctx: WorkflowContext): Promise<void> };
+  return readPages(runs, async (run, from) => {
+    const earlier = ctx.workflowClient<Handlers>({ name: WORKFLOW }, keyOf(id, run));
+    if (from || (await earlier.status())?.phase === "ended") return await earlier.journal(from);
+    throw usageError(`An earlier run of ${id} has not ended, or has expired.`);
+  });
 }
 
 export function toolloopWorkflow(live: Live, policy: Policy): ReturnType<typeof workflow> {

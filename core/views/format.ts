@@ -30,12 +30,9 @@ export const dollars = (usd: number | null): string =>
 export const timestamp = (at: number): string => new Date(at).toISOString().replace("T", " ");
 
 export function spendingLine({ usage, costUsd }: Spending): string {
-  const cache = `${grouped(usage.cache_read_input_tokens)} cache read, ${
-    grouped(usage.cache_creation_input_tokens)
-  } written`;
-  return `${grouped(inputTokens(usage))} tokens in (${cache}), ${grouped(usage.output_tokens)} out · ${
-    dollars(costUsd)
-  }`;
+  const read = grouped(usage.cache_read_input_tokens), written = grouped(usage.cache_creation_input_tokens);
+  const input = `${grouped(inputTokens(usage))} tokens in (${read} cache read, ${written} written)`;
+  return `${input}, ${grouped(usage.output_tokens)} out · ${dollars(costUsd)}`;
 }
 
 export const contentText = (content: ResultBlock[]): string =>

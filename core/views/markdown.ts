@@ -7,6 +7,8 @@ const LINE_START = /^ *\S+\s/;
 /** Scripts with no spaces still have to stream. */
 const LONGEST_WORD = 60;
 
+const MARKERS = new Map<string, Style>([["`", "cyan"], ["**", "bold"], ["*", "italic"]]);
+
 export class Markdown {
   readonly #write: (text: string) => void;
   readonly #paint: Paint;
@@ -101,15 +103,7 @@ export class Markdown {
     const parts = word.split(/(`|\*\*|\*)/);
     let painted = "", length = 0;
     for (const [at, part] of parts.entries()) {
-      const style = part === "`"
-        ? "cyan"
-        : styles.has("cyan")
-        ? undefined
-        : part === "**"
-        ? "bold"
-        : part === "*"
-        ? "italic"
-        : undefined;
+      const style = styles.has("cyan") && part !== "`" ? undefined : MARKERS.get(part); // code has no emphasis in it
       // A star between two figures, or standing alone, is arithmetic.
       const opens = style === "cyan" ||
         !/\w/.test(parts.slice(0, at).join("")) && /[^*]/.test(parts.slice(at + 1).join(""));

@@ -40,11 +40,14 @@ function* linesOf(entry: Entry, cycle: Cycle, paint: Paint): Generator<string> {
   switch (entry.type) {
     case "prompt":
       return yield `\n${paint("cyan", indent(printable(entry.text), "> "))}`;
+    case "request": {
+      if (entry !== cycle.attempts[0].request) return;
+      const ms = cycle.attempts.reduce((sum, { response }) => sum + (response?.http.ms ?? 0), 0);
+      const facts = `${duration(ms)} · ${spendingLine(cycle)}`;
+      return yield `\n${paint("bold", `Cycle ${cycle.number}`)} ${paint("dim", facts)}`;
+    }
     case "response":
       if (!entry.message || entry.discarded) break;
-      yield `\n${paint("bold", `Cycle ${cycle.number}`)} ${
-        paint("dim", `${duration(entry.http.ms)} · ${spendingLine(cycle)}`)
-      }`;
       for (const block of entry.message.content) {
         if (block.type === "thinking" && block.thinking) {
           yield paint("dim", indent(printable(`(thinking) ${block.thinking}`)));

@@ -112,7 +112,6 @@ export class TerminalView {
 }
 
 export function costLine({ num_turns, duration_ms, usage, total_cost_usd }: Result): string {
-  return `${plural(num_turns, "turn")} in ${duration(duration_ms)} · ${
-    spendingLine({ usage, costUsd: total_cost_usd })
-  }`;
+  const spending = spendingLine({ usage, costUsd: total_cost_usd });
+  return `${plural(num_turns, "turn")} in ${duration(duration_ms)} · ${spending}`;
 }

@@ -1,5 +1,6 @@
 // Where a value in a tool call came from.
 import type { Entry } from "../agent/events.ts";
+import { plural } from "../agent/text.ts";
 import { textOf } from "../agent/tools.ts";
 import { type CycleCall, cyclesOf } from "./cycles.ts";
 import { oneLine } from "./format.ts";
@@ -62,4 +63,17 @@ export function explain(entries: Iterable<Entry>, value: string): Explanation | 
     }
   }
   return { origin, calls };
+}
+
+function describeOrigin({ source, tool, cycle, excerpt }: Origin): string {
+  if (source === "nowhere") return "It appears nowhere in what Claude was given: Claude worked it out, or made it up.";
+  const place = source === "tool_result" ? `result of ${tool}, in cycle ${cycle}` : source.replace("_", " ");
+  return `It first appeared in the ${place}:\n  ${excerpt}`;
+}
+
+export function describe({ origin, calls }: Explanation): string {
+  const uses = calls.map(({ cycle, name, input, status }) =>
+    `  cycle ${cycle}: ${name} ${oneLine(JSON.stringify(input), 200)} (${status})`
+  );
+  return [describeOrigin(origin), `It was used in ${plural(calls.length, "call")}:`, ...uses].join("\n");
 }

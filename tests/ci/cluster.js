@@ -27,8 +27,8 @@ export async function post(url, body) {
 }
 
 export async function startCluster(box, ...workerFlags) {
-  const ports = await freePorts([5122, 8080, 9070, 9000, 9081, 9082]),
-    url = (port) => `http://127.0.0.1:${ports[port]}`;
+  const ports = await freePorts([5122, 8080, 9070, 9000, 9081, 9082]);
+  const url = (port) => `http://127.0.0.1:${ports[port]}`;
   const config = (name) =>
     box.write(
       name,

@@ -9,8 +9,8 @@ const NO_KEY = { env: { ANTHROPIC_API_KEY: undefined } };
 scenario(`${JOBS} jobs on two workers survive kill -9 of one, with no write twice`, async (box) => {
   box.shop({ look: { read: true }, refund: { run: (_, { sleep }) => sleep(300, "Refunded") } });
   box.replies(({ prompt: id }) => [use("look", { id }), use("look")], ({ prompt: id }) => [use("refund", { id })]);
-  const { url, killWorkers } = await startCluster(box, "--allow", "*"),
-    refunds = () => box.ledger().filter(({ name }) => name === "refund");
+  const { url, killWorkers } = await startCluster(box, "--allow", "*");
+  const refunds = () => box.ledger().filter(({ name }) => name === "refund");
   const ids = Array.from({ length: JOBS }, (_, n) => `T${n}`), startedAt = Date.now();
   box.write("in.csv", ["id", ...ids].join("\n"));
   const args = [
@@ -32,8 +32,8 @@ scenario(`${JOBS} jobs on two workers survive kill -9 of one, with no write twic
   await killWorkers[0]();
   const { code, stderr } = await running, rows = jsonLines(box.read("out.jsonl"));
 
-  const written = refunds().map(({ input }) => input.id),
-    unknown = rows.filter((row) => row.exit_code === 7).map(({ id }) => id);
+  const written = refunds().map(({ input }) => input.id);
+  const unknown = rows.filter((row) => row.exit_code === 7).map(({ id }) => id);
   assert.equal(code, unknown.length ? 7 : 0, stderr);
   assert.deepEqual(rows.map(({ result }) => result), ids.map(() => ANSWER));
   assert.equal(new Set(written).size, written.length, "a write was sent twice");

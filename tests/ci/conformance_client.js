@@ -32,7 +32,7 @@ const api = await startApi(
 );
 const mcpServers = new McpServers({ suite: { url: process.argv.at(-1), oauth } }, { login, onElicit });
 const result = await new Chat({ apiKey: API_KEY, baseURL: api.url, mcpServers }).run("Call every tool.");
-if (!result.is_error) { for (const prompt of await mcpServers.prompts()) await prompt.text({}); }
+for (const prompt of result.is_error ? [] : await mcpServers.prompts()) await prompt.text({});
 await mcpServers.close();
 console.error(result.error ?? api.requests.at(-1).texts);
 process.exit(result.exit_code);
