@@ -5,7 +5,7 @@ import { withoutDenied } from "../core/agent/permissions.ts";
 import { clip, plural } from "../core/agent/text.ts";
 import { noSpending, spend } from "../core/agent/usage.ts";
 import type { Entry } from "../core/agent/events.ts";
-import { splitCommand } from "../core/mcp/config.ts";
+import { splitCommand } from "../core/mcp/entry.ts";
 import type { McpServers } from "../core/mcp/servers.ts";
 import { oneLine, printable, spendingLine, table } from "../core/views/format.ts";
 import { costLine, TerminalView } from "../core/views/terminal.ts";

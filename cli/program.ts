@@ -16,6 +16,14 @@ function addCommand(parent: Command, spec: CommandSpec, onExit: (code: number) =
   for (const subcommand of spec.subcommands ?? []) addCommand(command, subcommand, onExit);
 }
 
+function explain({ code, message }: CommanderError, command: string | undefined): string {
+  const extra = command === "logs"
+    ? ' To read one, use "toolloop logs show ID".'
+    : " Put quotes around text with spaces.";
+  const problem = message.replace(/^error: /, "") + (code === "commander.excessArguments" ? extra : "");
+  return `${problem}\nSee "toolloop ${command ? `${command} ` : ""}--help".`;
+}
+
 export async function runProgram(args: string[]): Promise<number> {
   const program = new Command("toolloop").version(VERSION).enablePositionalOptions().exitOverride()
     .description("Runs Claude's tool loop over MCP servers, and records every cycle.")
@@ -31,10 +39,7 @@ export async function runProgram(args: string[]): Promise<number> {
     return exitCode;
   } catch (error) {
     if (error instanceof CommanderError && /^commander\.(help|version)/.test(error.code)) return error.exitCode && 2;
-    const help = `See "toolloop ${named ? `${args[0]} ` : ""}--help".`;
-    const failure = error instanceof CommanderError
-      ? usageError(`${error.message.replace(/^error: /, "")}\n${help}`)
-      : error;
+    const failure = error instanceof CommanderError ? usageError(explain(error, named && args[0])) : error;
     const wantsJson = args[0] === "run" && /(^| )(--json|--output-format[ =](stream-)?json)( |$)/.test(args.join(" "));
     return (await import("./report.ts")).reportFailure(failure, wantsJson);
   }

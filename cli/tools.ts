@@ -84,7 +84,7 @@ function findTool({ tools }: Toolset, given: string): OfferedTool {
 }
 
 export function call(given: string, json = "{}", flags: ServerFlags & OutputFlags): Promise<number> {
-  const input = jsonArgument(json, "The input");
+  const input = jsonArgument(json, "input");
   return withTools(flags, async (toolset, toolbox, signal) => {
     const { definition: { name }, readOnly } = findTool(toolset, given);
     let result: CallResult | undefined;

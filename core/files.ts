@@ -30,10 +30,18 @@ export function readText(file: string): string {
 
 export const lineAt = (text: string, offset: number): number => text.slice(0, offset).split("\n").length;
 
+const USUAL_FIX = "Check the commas, quotes and brackets up to there.";
+const JSON_FIXES: Record<string, string> = {
+  "invalid symbol": 'Put straight double quotes, "like these", around names and text.',
+  "invalid escape character": "Write each backslash twice.",
+};
+
 /** Parses JSON that may have comments and trailing commas. An error names `source` and the line. */
 export function parseJsonc(text: string, source: string, firstLine = 1): Node {
   const errors: ParseError[] = [], tree = parseTree(text, errors, { allowTrailingComma: true });
   if (tree && !errors.length) return tree;
+  if (!text.trim()) throw usageError(`${source}:${firstLine}: this is empty. It must hold a JSON object.`);
   const [{ error, offset }] = errors, problem = printParseErrorCode(error).replace(/\B[A-Z]/g, " $&").toLowerCase();
-  throw usageError(`${source}:${firstLine - 1 + lineAt(text, offset)}: this is not valid JSON (${problem}).`);
+  const line = firstLine - 1 + lineAt(text, offset);
+  throw usageError(`${source}:${line}: this is not valid JSON (${problem}). ${JSON_FIXES[problem] ?? USUAL_FIX}`);
 }

@@ -27,6 +27,7 @@ scenario("files as spreadsheets save them give the same rows", (box) => {
   const saved = [
     '\ufeffTicket ID;TEXT\r\n007;Late, again\r\n;\r\n8;"Two\r\nlines"\r\n\r\n',
     'Tickets for May\n\ntext\tticket-id\t\n"Two\nlines"\t8\t\nLate, again\t007\t\n',
+    '```csv\n"ticket_id", "text"\n007, "Late, again"\n8, "Two\nlines"\n```\n',
     'sep=;\nticket_id;text\n007;Late, again\n8;"Two\nlines"',
     '{"ticket_id": "007", "text": "Late, again"}\r\n\r\n{"text": "Two\\nlines", "Ticket_ID": 8}',
   ];
@@ -41,6 +42,7 @@ scenario("a bad file is refused with its line, before anything is spent", async 
     "id,text\n1,a,b": /in\.csv:2: this row has 3 values/,
     'id,text\n1,"a\n2,b': /in\.csv:2: a quote/,
     '{"id": 1}\n{"key": 2}': /in\.csv:2: this row has no "id"/,
+    "id,text,amount\n1,a,5\nTotal,,5": /in\.csv:3: this row looks like a total/,
     "id,text\n": /has no rows/,
   };
   for (const [text, message] of Object.entries(files)) {
@@ -129,6 +131,17 @@ scenario("--json-schema gives each row a checked answer", async (box) => {
   box.api.script = ({ prompt }) => [say(prompt.endsWith("0") ? '{"urgent": true}' : "{}")];
   await box.exits(1, batch("--json-schema", '{"type": "object", "required": ["urgent"]}'));
   assert.deepEqual(output(box).map((row) => row.structured_output), [{ urgent: true }, null]);
+});
+
+scenario("while a batch runs, no other process can go on with one of its rows", async (box) => {
+  tickets(box, 2, { run: ({ id }) => id === "000" ? "Done" : new Promise(() => {}) });
+  const running = box.toolloop(batch("--allow", "*", "--parallel", "1"));
+  await until(() => box.ledger().length === 2);
+  const [{ session_id }] = (await box.exits(0, ["logs", "--json", "--outcome", "success"])).json();
+  assert.match((await box.run(2, "--resume", session_id, "More")).stderr, /in use by process/);
+  process.kill(running.pid, "SIGKILL");
+  await running;
+  await box.run(0, "--resume", session_id, "More");
 });
 
 scenario("a batch state of format version 1 opens whole", async (box) => {

@@ -62,6 +62,7 @@ scenario("each usual mistake names its cause and the next step", async (box) => 
     [["rn"], /Did you mean run/],
     [["run", "--modle", "x", "Go"], /Did you mean --model/],
     [["run"], /no prompt/],
+    [["run", "two", "words"], /Put quotes around/],
     [["run", "--mcp-config", "missing.json", "Go"], /missing\.json.*Check the path/],
     [[...RUN, "--deny", "lok", "Go"], /"lok" matches no tool/],
     [["run", "--resume", "ffff-f"], /no conversation "ffff-f"/],
@@ -88,6 +89,12 @@ scenario("a write waits, and the printed command approves exactly the calls that
   assert.deepEqual(box.ledger().map(({ input }) => input.id), ["1", "2"]);
   assert.match(box.api.requests[2].texts[0], /Over the limit/);
 }, { when: posix });
+
+scenario("an --allow that matches nothing is pointed out", async (box) => {
+  box.shop({ refund: {} });
+  box.replies([use("refund")]);
+  assert.match((await box.run(5, "--allow", "refund", "Go")).stderr, /--allow "refund" matches no tool/);
+});
 
 scenario("--continue --approve is refused when several conversations wait", async (box) => {
   box.shop({ refund: {} });

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { homedir } from "node:os";
 import process from "node:process";
 import { test } from "node:test";
-import { parseConfig, splitCommand } from "../core/mcp/config.ts";
+import { findServers, parseConfig } from "../core/mcp/config.ts";
+import { splitCommand } from "../core/mcp/entry.ts";
 import { API_KEY, use } from "./support/api.js";
 import { scenario } from "./support/sandbox.js";
 
@@ -33,13 +34,24 @@ test("an error names the file and the line, or the variable", () => {
   assert.throws(() => read(entry('"command": "x" "args": []')), /servers\.json:4: this is not valid JSON/);
   assert.throws(() => read(entry('"command": "x",\n"args": "-y"')), /servers\.json:5: server "a" needs "args"/);
   assert.throws(() => read(entry('"command": "${TEST_UNSET}"')), /servers\.json:4: .*needs TEST_UNSET/);
-  assert.throws(() => read(entry('"comand": "x"')), /servers\.json:3: .*"command" or a "url"/);
+  assert.throws(() => read(entry('"comand": "x"')), /servers\.json:3: .*"command" or a "url"[^]*"comand"/);
   assert.throws(() => read("{}"), /no "mcpServers"/);
   assert.match(read(entry('"command": "x", "timeuot": 1')).a.warnings[0], /unknown setting, "timeuot"/);
 });
 
 test("--stdio is split at spaces outside quotes, with no shell", () => {
   assert.deepEqual(splitCommand(`node "my server.js" --x='a b' $HOME;`), ["node", "my server.js", "--x=a b", "$HOME;"]);
+});
+
+test("a whole command line is split, a path with spaces is not, and --stdio names its server", () => {
+  const wordsOf = (command) =>
+    Object.values(read(JSON.stringify({ mcpServers: { a: { command, args: ["."] } } })))
+      .flatMap(({ command, args }) => [command, ...args]);
+  assert.deepEqual(wordsOf("npx -y files"), ["npx", "-y", "files", "."]);
+  assert.deepEqual(wordsOf("/opt/My Tools/files"), ["/opt/My Tools/files", "."]);
+  const stdio = ["npx -y @scope/server-files@1 .", "npx @acme/mcp@latest", "node files.js"];
+  const servers = findServers({ mcpConfig: ['{"mcpServers": {}}'], stdio });
+  assert.deepEqual(servers.map(({ name }) => name), ["files", "acme", "files2"]);
 });
 
 scenario("a folder's .mcp.json starts nothing until that exact content is trusted", async (box) => {

@@ -7,7 +7,7 @@ import { type Approve, decisionOf, type Ended, loop, type Run } from "./loop.ts"
 import { next } from "./next.ts";
 import { ENDINGS, type Outcome, outcomeOf, ToolloopError, usageError } from "./outcome.ts";
 import type { Check } from "./output.ts";
-import { checkDeny, toolTest } from "./permissions.ts";
+import { checkDeny, idleGlobs, toolTest } from "./permissions.ts";
 import type { Ports } from "./ports.ts";
 import { type Result, resultOf } from "./result.ts";
 import { abandonedCalls, interruptedWrites } from "./schedule.ts";
@@ -213,11 +213,13 @@ export class Conversation implements AsyncDisposable {
         throw usageError(`${stray ? `The call ${stray} is not` : "No call is"} waiting for a decision in ${this.id}.`);
       }
     }
-    let denyChecked = false;
+    let globsChecked = false;
     const liveTools = async () => {
       const toolset = await unlessAborted(ports.tools.list(), signal);
-      if (!denyChecked) checkDeny(toolset, deny);
-      denyChecked = true;
+      if (globsChecked) return toolset;
+      checkDeny(toolset, deny);
+      for (const text of idleGlobs(toolset, "--allow", allow)) this.#session.record({ type: "warning", text });
+      globsChecked = true;
       return toolset;
     };
     const problemWith = check && ((answer: string) => check(answer).problem);

@@ -49,8 +49,9 @@ export const messageOf = (error: unknown): string => error instanceof Error ? er
 
 /** `fetch` says only that it failed, and leaves why to its cause. */
 export function withCause(error: unknown): string {
-  const cause = error instanceof Error && error.cause instanceof Error && error.cause.message;
-  return [messageOf(error), cause].filter(Boolean).join(": ");
+  const message = messageOf(error),
+    cause = error instanceof Error && error.cause instanceof Error && error.cause.message;
+  return cause && !message.includes(cause) ? `${message}: ${cause}` : message;
 }
 
 export function outcomeOf(error: unknown): Required<Outcome> {

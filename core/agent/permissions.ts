@@ -22,9 +22,15 @@ export function withoutDenied(toolset: Toolset, deny: readonly string[]): Toolse
   return { ...toolset, tools: toolset.tools.filter((tool) => !denied(tool)) };
 }
 
+/** A message for each glob that matches no tool, and so is likely a typo. */
+export function idleGlobs({ tools }: Toolset, flag: "--allow" | "--deny", globs: readonly string[]): string[] {
+  const help = 'Names look like mcp__SERVER__TOOL; "toolloop tools" lists them.';
+  const idle = globs.filter((glob) => glob !== "*" && !tools.some(toolTest([glob])));
+  return idle.map((glob) => `${flag} "${glob}" matches no tool. ${help}`);
+}
+
 /** A typo in a deny rule would leave the tool on offer. */
-export function checkDeny({ tools }: Toolset, deny: readonly string[]): void {
-  const idle = deny.find((glob) => !tools.some(toolTest([glob])));
-  if (idle === undefined) return;
-  throw usageError(`--deny "${idle}" matches no tool. Names look like mcp__SERVER__TOOL; "toolloop tools" lists them.`);
+export function checkDeny(toolset: Toolset, deny: readonly string[]): void {
+  const [problem] = idleGlobs(toolset, "--deny", deny);
+  if (problem) throw usageError(problem);
 }

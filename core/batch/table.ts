@@ -4,7 +4,6 @@ import type { Node } from "jsonc-parser";
 import { usageError } from "../agent/outcome.ts";
 import { parseJsonc } from "../files.ts";
 
-const DELIMITERS = [",", "\t", ";", "|"];
 /** How far down a header is looked for, below a title. */
 const HEADER_WITHIN = 30;
 
@@ -20,7 +19,8 @@ export interface Fields {
 export const foldName = (name: string): string => name.normalize().trim().toLowerCase().replace(/[\s_-]+/g, "_");
 
 export function* readTable(text: string, file: string, needed: string[]): Generator<Fields> {
-  const lines = text.replace(/\r\n?/g, "\n");
+  const unix = text.replace(/\r\n?/g, "\n");
+  const lines = unix.startsWith("```") ? unix.replace(/^.*|```\s*$/g, "") : unix; // pasted with its Markdown fence
   if (/^\s*\[\s*\{/.test(lines)) {
     throw usageError(`${file}:1: this is one JSON list. Write one object on each line: jq -c '.[]' does that.`);
   }
@@ -51,8 +51,25 @@ function* jsonLines(text: string, file: string): Generator<Fields> {
   }
 }
 
-function cellsOf(text: string, delimiter: string, to?: number): { line: number; cells: string[] }[] {
-  const rows: { line: number; cells: string[] }[] = [];
+interface Dialect {
+  delimiter: string;
+  /** A space follows each delimiter, and is no part of the value. */
+  ltrim: boolean;
+}
+
+interface Cells {
+  line: number;
+  cells: string[];
+}
+
+const DIALECTS: Dialect[] = [
+  ...[",", "\t", ";", "|"].map((delimiter) => ({ delimiter, ltrim: false })),
+  ...[",", ";", "|"].map((delimiter) => ({ delimiter, ltrim: true })),
+];
+
+/** The rows that are not blank. With `to_line` it is only a trial, and gives what it could read. */
+function cellsOf(text: string, { delimiter, ltrim }: Dialect, to_line?: number): Cells[] {
+  const rows: Cells[] = [], lenient = { relax_column_count: true, relax_quotes: true };
   let line = 1;
   const on_record = (cells: string[], { lines }: { lines: number }) => {
     if (cells.some((cell) => cell.trim())) rows.push({ line, cells });
@@ -60,36 +77,31 @@ function cellsOf(text: string, delimiter: string, to?: number): { line: number; 
     return null;
   };
   try {
-    parse(text, {
-      delimiter,
-      record_delimiter: "\n",
-      relax_column_count: true,
-      relax_quotes: true,
-      to_line: to,
-      on_record,
-    });
+    parse(text, { delimiter, ltrim, record_delimiter: "\n", ...lenient, to_line, on_record });
   } catch (error) {
-    if (!to) throw error instanceof CsvError ? Object.assign(error, { line }) : error;
+    if (!to_line) throw error instanceof CsvError ? Object.assign(error, { line }) : error;
   }
   return rows;
 }
 
-/** The header is the row that names the most of the needed fields, under the delimiter that gives it most columns. */
-function findHeader(text: string, needed: string[]): { delimiter: string; line: number; cells: string[] } | undefined {
+/** The header is the row that names the most of the needed fields, in the dialect that gives it most columns. */
+function findHeader(text: string, needed: string[]): Cells & Dialect | undefined {
   const start = text.slice(0, 2 ** 20);
-  const candidates = DELIMITERS.flatMap((delimiter) =>
-    cellsOf(start, delimiter, HEADER_WITHIN).map((row) => {
+  const candidates = DIALECTS.flatMap((dialect) =>
+    cellsOf(start, dialect, HEADER_WITHIN).map((row) => {
       const names = row.cells.map(foldName).filter(Boolean);
-      return {
-        ...row,
-        delimiter,
-        found: needed.filter((name) => names.includes(foldName(name))).length,
-        width: names.length,
-      };
+      const found = needed.filter((name) => names.includes(foldName(name))).length;
+      const spaces = row.cells.slice(1).filter((cell) => cell.startsWith(" ")).length;
+      return { ...row, ...dialect, found, width: names.length, spaces };
     })
   );
-  return candidates.sort((a, b) => b.found - a.found || b.width - a.width || a.line - b.line)[0];
+  return candidates.sort((a, b) => b.found - a.found || b.width - a.width || a.line - b.line || a.spaces - b.spaces)[0];
 }
+
+/** Run as a job, a spreadsheet's sum of all the amounts would be taken for one more of them. */
+const isTotal = (cells: string[], width: number): boolean =>
+  /^(grand |sub)?(totals?|sum):?$/i.test(cells.find((cell) => cell.trim())!.trim()) &&
+  cells.filter((cell) => cell.trim()).length < width;
 
 function* delimited(text: string, file: string, needed: string[]): Generator<Fields> {
   const header = findHeader(text, needed);
@@ -103,7 +115,7 @@ function* delimited(text: string, file: string, needed: string[]): Generator<Fie
   }
   let rows;
   try {
-    rows = cellsOf(text, header.delimiter);
+    rows = cellsOf(text, header);
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     throw usageError(
@@ -113,6 +125,11 @@ function* delimited(text: string, file: string, needed: string[]): Generator<Fie
   for (const { line, cells } of rows) {
     const isHeader = folded.every((name, at) => name === foldName(cells[at] ?? ""));
     if (line <= header.line || isHeader) continue;
+    if (isTotal(cells, names.filter(Boolean).length)) {
+      throw usageError(
+        `${file}:${line}: this row looks like a total. Remove it or, if it is a job, fill in its cells.`,
+      );
+    }
     if (cells.slice(names.length).some((cell) => cell.trim())) {
       const fix = `Put quotes around a value that has ${JSON.stringify(header.delimiter)} in it`;
       throw usageError(

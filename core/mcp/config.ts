@@ -11,7 +11,7 @@ import { variable } from "../environment.ts";
 import { lineAt, parseJsonc, readText } from "../files.ts";
 import { userFile } from "../home.ts";
 import { requireTrust, type Risk } from "../trust.ts";
-import { readEntry, type ServerConfig } from "./entry.ts";
+import { readEntry, type ServerConfig, splitCommand } from "./entry.ts";
 
 export interface ConfigSources {
   mcpConfig?: string[];
@@ -123,19 +123,15 @@ function lookUp(
   };
 }
 
-/** Splits on spaces outside quotes. No shell is involved, so nothing else is special. */
-export function splitCommand(line: string): string[] {
-  const words = line.match(/(?:[^\s"']+|"[^"]*"|'[^']*'|["'])+/g) ?? [];
-  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
-}
-
 const RUNNERS =
   /^(npx|bunx|uvx?|node|deno|bun|tsx|python[\d.]*|pipx|pnpm|dlx|docker|run|exec|toolloop|main|mcp-server)$/;
 
-/** `npx -y @modelcontextprotocol/server-filesystem@1 .` is `filesystem`. */
+/** `npx -y @modelcontextprotocol/server-filesystem@1 .` is `filesystem`, and `npx @acme/mcp` is `acme`. */
 function nameOfCommand(words: string[]): string {
   const stems = words.filter((word) => !word.startsWith("-"))
-    .map((word) => basename(word).replace(/(?<=.)@.*$|\.\w+$/, "")).filter((stem) => !RUNNERS.test(stem));
+    .map((word) => basename(word.replace(/^@([^/]+)\/mcp(?=@|$)/, "$1")).replace(/(?<=.)@.*$|\.\w+$/, "")).filter((
+      stem,
+    ) => !RUNNERS.test(stem));
   const parts = (stems[0] ?? "").split(/[^a-z\d]+/i).filter((part) => !/^(mcp|server|index|)$/i.test(part));
   return parts.join("-") || "server";
 }

@@ -92,6 +92,12 @@ const ALIASES: Record<string, keyof ServerEntry> = {
 /** Other hosts' settings that mean nothing here. Their approval lists are not ours to honour. */
 const IGNORED = /^(autoApprove|alwaysAllow|description|name|version|gallery|dev|icon|alwaysLoad|[$_/].*)$/;
 
+/** Splits on spaces outside quotes. No shell is involved, so nothing else is special. */
+export function splitCommand(line: string): string[] {
+  const words = line.match(/(?:[^\s"']+|"[^"]*"|'[^']*'|["'])+/g) ?? [];
+  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+}
+
 /** `where` gives the place of a field, for messages: `servers.json:3`. */
 export function readEntry(name: string, given: unknown, where: (field?: string) => string): ServerConfig {
   const about = (field: string | undefined, text: string) => `${where(field)}: server "${name}" ${text}`;
@@ -108,7 +114,12 @@ export function readEntry(name: string, given: unknown, where: (field?: string) 
     else throw usageError(about(key, `needs "${key}" to be ${FIELDS[field][1]}.`));
   }
   const { envFile, disabled: _, ...entry } = fields as ServerEntry;
-  if (!entry.command === !entry.url) throw usageError(about(undefined, 'needs either a "command" or a "url".'));
+  if (!entry.command === !entry.url) {
+    throw usageError([about(undefined, 'needs either a "command" or a "url".'), ...warnings].join("\n"));
+  }
+  // Cursor takes a whole command line here. A path may have spaces of its own.
+  const line = entry.command?.trim(),
+    [command, ...words] = line && /^[\w.-]+ /.test(line) ? splitCommand(line) : [line];
 
   const { CLIENT_ID, CLIENT_SECRET, ...oauth } = (entry.oauth ?? {}) as
     & OAuthConfig
@@ -118,7 +129,8 @@ export function readEntry(name: string, given: unknown, where: (field?: string) 
   const config = {
     ...entry,
     name,
-    args: entry.args?.map(String),
+    command,
+    args: [...words, ...entry.args ?? []].map(String),
     cwd: entry.command && resolve(entry.cwd ?? "."),
     env: Object.fromEntries(variables.map(([key, value]) => [key, value === null ? null : String(value)])),
     headers: Object.fromEntries(headers.map(([key, value]) => [key, String(value)])),

@@ -47,7 +47,8 @@ export class ServerProcess {
     this.ended = new Promise((resolve) => {
       this.child.on("error", (error) => {
         this.#pipesClosed.abort();
-        resolve(codeOf(error) === "ENOENT" ? `the command "${command}" was not found` : messageOf(error));
+        const missing = `the command "${command}" was not found. Install it, or give its whole path`;
+        resolve(codeOf(error) === "ENOENT" ? missing : messageOf(error));
       });
       this.child.on("exit", async (code, signal) => {
         await this.#closesWithin(100); // a grandchild may hold the pipes open
