@@ -42,6 +42,8 @@ export async function batch(template: string, flags: BatchFlags): Promise<number
       throw usageError(`${input}:${changed.line}: ${problem}. Change it back, or give it a new id.`);
     }
     const rows = all.filter((row, at) => at < limit || ledger!.hasBegun(row));
+    // Left alone, Bun lets finished rows pile up to 100 MB. Collecting costs more with more rows, so it gets rarer.
+    const collectEvery = Math.max(100, Math.ceil(rows.length / 50));
     const work: Batch = new Batch(rows, ledger, {
       ...flags,
       signal,
@@ -49,6 +51,7 @@ export async function batch(template: string, flags: BatchFlags): Promise<number
       onResult(row, result) {
         const failed = kindOf(standingOf(result)) === "failed";
         if (failed && work.failures <= FAILURES_SHOWN) warn(oneLine(`Row ${row.id}: ${result.error}`, 300));
+        if (work.finished % collectEvery === 0) (globalThis as { gc?(): void }).gc?.();
       },
     });
     const startedAt = Date.now();
