@@ -1,10 +1,14 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { connect } from "node:http2";
 import { ANSWER, failure, say, use } from "../support/api.js";
 import { jsonLines, scenario, until } from "../support/sandbox.js";
 import { post, startCluster } from "./cluster.js";
 
 const JOBS = 500;
 const NO_KEY = { env: { ANTHROPIC_API_KEY: undefined } };
+const FILES = ["--input", "in.csv", "--output", "out.jsonl"];
+const batchOn = (url) => ["batch", "{{id}}", ...FILES, "--id-field", "id", "--cluster", url];
 
 scenario(`${JOBS} jobs on two workers survive kill -9 of one, with no write twice`, async (box) => {
   box.shop({ look: { read: true }, refund: { run: (_, { sleep }) => sleep(300, "Refunded") } });
@@ -13,20 +17,7 @@ scenario(`${JOBS} jobs on two workers survive kill -9 of one, with no write twic
   const refunds = () => box.ledger().filter(({ name }) => name === "refund");
   const ids = Array.from({ length: JOBS }, (_, n) => `T${n}`), startedAt = Date.now();
   box.write("in.csv", ["id", ...ids].join("\n"));
-  const args = [
-    "batch",
-    "--cluster",
-    url,
-    "--input",
-    "in.csv",
-    "--output",
-    "out.jsonl",
-    "--id-field",
-    "id",
-    "--parallel",
-    "50",
-  ];
-  const running = box.toolloop([...args, "{{id}}"], NO_KEY);
+  const running = box.toolloop([...batchOn(url), "--parallel", "50"], NO_KEY);
   const midWrite = () => box.ledger().length - box.ledger("done").length;
   await until(() => refunds().length > JOBS / 3 && midWrite() >= 10, 120_000);
   await killWorkers[0]();
@@ -86,6 +77,35 @@ scenario("an approval outlives Restate and both workers, and a job can widen not
   await run(124, "--timeout", "1", "Go");
 });
 
-scenario("a worker listens beyond loopback only with identity keys", async (box) => {
+scenario("a batch's rows wait, and are settled singly or together", async (box) => {
+  box.shop({ refund: {} });
+  box.replies(({ prompt: id }) => [use("refund", { id })]);
+  box.write("in.csv", "id\nA\nB\nC");
+  const batch = batchOn((await startCluster(box)).url);
+  await box.exits(5, batch, NO_KEY);
+  await box.exits(5, [...batch, "--reject", "Too late", "--row", "B"], NO_KEY);
+  await box.exits(0, [...batch, "--approve"], NO_KEY);
+  await box.exits(2, [...batch, "--approve"], NO_KEY);
+  assert.deepEqual(box.ledger().map(({ input }) => input.id).sort(), ["A", "C"]);
+  assert.deepEqual(jsonLines(box.read("out.jsonl")).map((row) => row.tool_calls[0].status), ["ok", "rejected", "ok"]);
+});
+
+scenario("a worker that is told to stop finishes its write first", async (box) => {
+  box.shop({ refund: { run: (_, { sleep }) => sleep(1000, "Refunded") } });
+  box.replies([use("refund")]);
+  const { url, killWorkers, startWorker } = await startCluster(box, "--allow", "*");
+  const running = box.exits(0, ["run", "--cluster", url, "Refund it"], NO_KEY);
+  await until(() => box.ledger().length);
+  await Promise.all(killWorkers.map((kill) => kill("SIGTERM")));
+  await Promise.all([startWorker(9081), running]);
+  assert.equal(box.ledger().length, 1);
+});
+
+scenario("a worker refuses unsigned requests, and listens beyond loopback only with identity keys", async (box) => {
+  box.shop({ refund: {} });
+  const session = connect((await startCluster(box)).workersUrl);
+  const [headers] = await once(session.request({ ":path": "/discover" }).end(), "response");
+  session.destroy();
+  assert.equal(headers[":status"], 401);
   assert.match((await box.exits(2, ["worker", "--host", "0.0.0.0"])).stderr, /--identity-key/);
 });
