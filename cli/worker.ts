@@ -27,6 +27,9 @@ export async function worker(flags: WorkerFlags): Promise<number> {
       `Anyone who can reach ${host} could run this worker's tools. Give --identity-key, from Restate's start-up log.`,
     );
   }
+  if (identityKeys?.some((key) => !/^publickeyv1_\w{40,}$/.test(key))) {
+    throw usageError("--identity-key takes the whole publickeyv1_… from Restate's start-up log.");
+  }
   const endpoint = await claudeOptions(flags), servers = await openServers(flags, { onElicit: undefined });
   const model = new Claude({ ...endpoint, rateLimitPatienceMs: RATE_LIMIT_PATIENCE_MS });
   const tools = new Toolbox([servers], [endpoint.apiKey]);

@@ -128,3 +128,13 @@ scenario("login stores tokens for their owner alone, and later runs use and refr
   valid = "expired";
   assert.equal((await box.exits(0, ["call", "echo", '{"text": "access-token-2"}', ...SERVERS])).stdout, "[secret]\n");
 });
+
+scenario("a gateway's error page is told in one line, wherever it comes from", async (box) => {
+  const page = "<html>\n<head><title>403 Blocked by policy</title></head>\n<body>\n<h1>Blocked</h1>\n</body>\n</html>";
+  const url = await box.serve((_, response) => response.writeHead(403, { "content-type": "text/html" }).end(page));
+  const errorOf = async (code, args, env) =>
+    (await box.exits(code, ["run", "--json", "Go", ...args], { env })).json().error;
+  assert.match(await errorOf(1, [], { ANTHROPIC_BASE_URL: url }), /^The API answered 403: 403 Blocked by policy\. .*$/);
+  assert.match(await errorOf(2, ["--cluster", url]), /^.*403 Blocked by policy$/);
+  assert.match(await errorOf(4, ["--url", `${url}/mcp`]), new RegExp(`^.*HTTP 403[^<\n]*running at ${url}\\.$`));
+});

@@ -7,6 +7,10 @@ export function head(text: string, length: number): string {
 export const clip = (text: string, length: number): string =>
   text.length > length ? `${head(text, length - 1)}…` : text;
 
+/** The body of a failed response, on one line. A gateway answers with a web page, whose title says enough. */
+export const gist = (body: string, length: number): string =>
+  clip(/<title>([^<]+)</i.exec(body)?.[1] ?? body, length).replace(/\s+/g, " ").trim();
+
 // By hand, because the first use of Intl costs several milliseconds of start-up.
 export const grouped = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 

@@ -2,7 +2,7 @@
 import { APIError } from "@anthropic-ai/sdk/core/error";
 import type { Failure } from "../agent/events.ts";
 import { withCause } from "../agent/outcome.ts";
-import { clip } from "../agent/text.ts";
+import { clip, gist } from "../agent/text.ts";
 
 const FIRST_WAIT_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
@@ -36,7 +36,7 @@ export function diagnose(error: unknown, retries: number): Diagnosis {
     return { kind: "transient", message: sentence(`No whole reply came: ${withCause(error)}`), retryInMs: backoff };
   }
   const status = error.status ?? STATUS_OF_TYPE[error.type ?? ""] ?? 500;
-  const said = clip(error.apiMessage ?? error.message, 1000);
+  const said = gist(error.apiMessage ?? error.message.replace(/^\d{3} /, ""), 1000);
   const label = [error.status, error.type].filter(Boolean).join(" ");
   const failure = {
     message: [sentence(`The API answered ${label}: ${said}`), NEXT_STEP[status]].filter(Boolean).join(" "),

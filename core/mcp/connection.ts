@@ -19,6 +19,7 @@ import { basename } from "node:path";
 import process from "node:process";
 import { pathToFileURL } from "node:url";
 import { messageOf, withCause } from "../agent/outcome.ts";
+import { gist } from "../agent/text.ts";
 import { isObject, type JsonObject, textOf } from "../agent/tools.ts";
 import { codeOf } from "../files.ts";
 import { VERSION } from "../version.ts";
@@ -48,16 +49,17 @@ export interface Hooks {
 export function judge(
   error: unknown,
   { name }: ServerConfig,
-): { verdict: "refused" | "expired" | "lost"; text: string } {
+): { verdict: "refused" | "expired" | "lost"; text: string; needsSignIn?: true } {
   const status = error instanceof SdkHttpError ? error.status : error instanceof SseError ? error.code : undefined;
   const cause = error instanceof Error ? error.cause : undefined, text = withCause(error);
   if (error instanceof UnauthorizedError || status === 401) {
-    return { verdict: "refused", text: `it needs a sign-in. Run "toolloop login ${name}", or check its headers` };
+    const text = `it needs a sign-in. Run "toolloop login ${name}", or check its headers`;
+    return { verdict: "refused", text, needsSignIn: true };
   }
   if (status) {
     return {
       verdict: status === 404 || status === 400 ? "expired" : status < 500 ? "refused" : "lost",
-      text: `HTTP ${status}: ${text}`,
+      text: `HTTP ${status}: ${gist(text, 1000)}`,
     };
   }
   const unreached = [error, cause].some((e) => /ECONNREFUSED|ConnectionRefused|ENOTFOUND/.test(codeOf(e) ?? ""));

@@ -110,10 +110,12 @@ export class Server {
       return this.connection = connection;
     } catch (error) {
       const ours = exhausted || limit.signal.aborted, ending = this.#stdio?.ending;
-      const { judge } = await sdk();
-      const why = ours ? messageOf(limit.signal.reason ?? error) : ending ?? judge(error, this.config).text;
+      const { text, needsSignIn } = (await sdk()).judge(error, this.config);
+      const why = ours ? messageOf(limit.signal.reason ?? error) : ending ?? text;
       await Promise.all([connection?.close(), this.#stdio?.process.stop(this.#closing.signal.aborted)]);
-      const message = `The MCP server "${name}" is unavailable: ${why}.${this.#lastWords()}`;
+      const { url } = this.config;
+      const next = url && !needsSignIn ? ` Check its url, and that it is running at ${new URL(url).origin}.` : "";
+      const message = `The MCP server "${name}" is unavailable: ${why}.${this.#lastWords()}${next}`;
       this.#failure = { error: new ToolloopError("server_unavailable", message), at: Date.now() };
       this.#starts = 0;
       throw this.#failure.error;

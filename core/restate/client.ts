@@ -5,7 +5,7 @@ import type { RunOptions } from "../agent/conversation.ts";
 import type { Entry } from "../agent/events.ts";
 import { ToolloopError, usageError, wasAnswered, withCause } from "../agent/outcome.ts";
 import type { Result } from "../agent/result.ts";
-import { clip } from "../agent/text.ts";
+import { gist } from "../agent/text.ts";
 import { isHttpUrl } from "../environment.ts";
 import { type Job, keyOf, readPages, type Status, WORKFLOW } from "./protocol.ts";
 
@@ -90,8 +90,9 @@ export class Cluster {
         if (error instanceof ToolloopError) throw error;
         if (poll.signal.aborted && handler === "result") continue;
         if (++failures > RETRIES) {
-          const why = poll.signal.aborted ? "Check that a worker is running" : withCause(error);
-          throw new ToolloopError("failed", `The cluster at ${this.#url} does not answer. ${why}`);
+          const why = poll.signal.aborted ? "it does not answer" : withCause(error);
+          const next = "Check the address, and that Restate and a worker are running.";
+          throw new ToolloopError("failed", `The cluster at ${this.#url} cannot be used (${why}). ${next}`);
         }
         await systemClock.sleep(100 * 2 ** failures, this.#signal);
       } finally {
@@ -106,6 +107,6 @@ function refusal(status: number, text: string): Error {
   if (status === 404) {
     return usageError('The cluster has no toolloop service. Start "toolloop worker", and register it with Restate.');
   }
-  const message = `The cluster answered ${status}: ${clip(text, 300)}`;
+  const message = `The cluster answered ${status}: ${gist(text, 300)}`;
   return status >= 500 || status === 429 ? new Error(message) : usageError(message);
 }

@@ -108,4 +108,5 @@ scenario("a worker refuses unsigned requests, and listens beyond loopback only w
   session.destroy();
   assert.equal(headers[":status"], 401);
   assert.match((await box.exits(2, ["worker", "--host", "0.0.0.0"])).stderr, /--identity-key/);
+  assert.match((await box.exits(2, ["worker", "--identity-key", "id.pem"])).stderr, /publickeyv1_/);
 });
