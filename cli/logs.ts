@@ -8,7 +8,7 @@ import { findJournal } from "../core/journal/folder.ts";
 import { type Listing, listSessions, sessionsMentioning } from "../core/journal/listing.ts";
 import { readJournal, requestBody } from "../core/journal/read.ts";
 import { type Cycle, cyclesOf } from "../core/views/cycles.ts";
-import { dollars, indent, oneLine, table, timestamp } from "../core/views/format.ts";
+import { dollars, indent, minuteOf, oneLine, table } from "../core/views/format.ts";
 import { LogText } from "../core/views/log_text.ts";
 import { painter } from "../core/views/screen.ts";
 import { tell } from "../core/views/story.ts";
@@ -74,7 +74,7 @@ export function list(flags: ListFlags): number {
 function listingTable(found: Listing[]): string {
   const cells = found.map((
     { id, startedAt, outcome, cycles, costUsd },
-  ) => [id, timestamp(startedAt).slice(0, 16), outcome, String(cycles), dollars(costUsd)]);
+  ) => [id, minuteOf(startedAt), outcome, String(cycles), dollars(costUsd)]);
   const [heading, ...rows] = table([["ID", "STARTED (UTC)", "OUTCOME", "CYCLES", "COST"], ...cells]);
   const width = rows.reduce((most, { length }) => Math.max(most, length), heading.length) + 2;
   const room = screen.streams ? screen.width - width - 1 : 200;
@@ -150,7 +150,7 @@ export function why(value: string, flags: LogFlags): number {
   else if (!found.length) print(`No tool call in ${flags.logDir} used ${JSON.stringify(value)}.`);
   else {
     const heading = ({ session_id, last_used_at }: typeof found[number]) =>
-      `${session_id}  ${timestamp(+last_used_at).slice(0, 16)} UTC`;
+      `${session_id}  ${minuteOf(+last_used_at)} UTC`;
     print(found.map((one) => `${heading(one)}\n${indent(describe(one))}`).join("\n\n"));
   }
   return 0;

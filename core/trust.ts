@@ -1,7 +1,7 @@
 // What the user has approved in a working folder. An approval is for one folder and one exact content.
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { sha256 } from "./agent/hash.ts";
 import { ToolloopError } from "./agent/outcome.ts";
 import { userFile, writePrivate } from "./home.ts";
 
@@ -12,7 +12,7 @@ export interface Risk {
 }
 
 const markOf = ({ file, content }: Risk): string =>
-  userFile("config", "trusted", createHash("sha256").update(JSON.stringify([resolve(file), content])).digest("hex"));
+  userFile("config", "trusted", sha256(JSON.stringify([resolve(file), content])));
 
 export const trust = (risk: Risk): void => writePrivate(markOf(risk), `${resolve(risk.file)}\n`);
 

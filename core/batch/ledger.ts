@@ -1,8 +1,8 @@
 // What a batch has done, in an append-only file beside its output. The output is made from it.
 import { Buffer } from "node:buffer";
-import { createHash } from "node:crypto";
 import { closeSync, existsSync, fsyncSync, openSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import { sha256 } from "../agent/hash.ts";
 import { ToolloopError, usageError } from "../agent/outcome.ts";
 import type { Result } from "../agent/result.ts";
 import { causeOf } from "../files.ts";
@@ -126,7 +126,7 @@ export class Ledger {
   }
 
   sessionOf({ id }: Row): string {
-    const hash = createHash("sha256").update(this.#id + id).digest("hex");
+    const hash = sha256(this.#id + id);
     return hash.replace(/^(.{8})(.{4})(.{3})(.{3}).*/, "$1-$2-8$3-8$4-") + this.sessionEnding;
   }
 

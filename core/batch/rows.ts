@@ -1,6 +1,6 @@
 // The rows of a batch, each with its id and its prompt. All are checked before any is run.
-import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
+import { sha256 } from "../agent/hash.ts";
 import { usageError } from "../agent/outcome.ts";
 import { readText } from "../files.ts";
 import { foldName, readTable } from "./table.ts";
@@ -37,7 +37,7 @@ export function readRows(file: string, template: string, idField?: string): Row[
       );
     };
     const filled = [...values].filter(([, value]) => value).sort(([a], [b]) => a < b ? -1 : 1);
-    const hash = createHash("sha256").update(JSON.stringify(filled)).digest("hex").slice(0, 16);
+    const hash = sha256(JSON.stringify(filled)).slice(0, 16);
     const id = idField ? valueOf(idField).trim() : hash;
     const prompt = template.replace(PLACEHOLDER, (_, name) => valueOf(name));
     if (!id) throw refuse(`this row's "${idField}" is empty. Give every row an id.`);

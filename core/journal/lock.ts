@@ -1,10 +1,10 @@
 // One writer at a time, with no lock that outlives its holder.
 // Each contender makes a file of its own and then looks for a live rival's, so two can never both go on.
-import { createHash } from "node:crypto";
 import { closeSync, openSync, readFileSync, readlinkSync, rmSync, statSync, utimesSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
+import { sha256 } from "../agent/hash.ts";
 import { usageError } from "../agent/outcome.ts";
 import { codeOf } from "../files.ts";
 import { namesIn } from "./folder.ts";
@@ -33,7 +33,7 @@ let self: { place: string; birth: string } | undefined, serial = 0;
 
 function identify(): { place: string; birth: string } {
   const birth = birthOf(process.pid)!, namespace = linux && birth ? readlinkSync("/proc/self/ns/pid") : "";
-  return { place: createHash("sha256").update(hostname() + namespace).digest("hex").slice(0, 8), birth };
+  return { place: sha256(hostname() + namespace).slice(0, 8), birth };
 }
 
 function isHeld(file: string, [place, pid, birth]: string[]): boolean {

@@ -1,7 +1,7 @@
 import type { Buffer } from "node:buffer";
-import { createHash } from "node:crypto";
 import { Body } from "../agent/body.ts";
 import { type Entry, type EntryOf, JOURNAL_VERSION } from "../agent/events.ts";
+import { sha256 } from "../agent/hash.ts";
 import { ToolloopError, usageError } from "../agent/outcome.ts";
 import { causeOf, codeOf } from "../files.ts";
 import { linesOf } from "./lines.ts";
@@ -53,7 +53,7 @@ export function requestBody(entries: Iterable<Entry>, cycle: number, attempt?: n
     else if (found) break;
     body.apply(entry.body);
   }
-  if (found && createHash("sha256").update(body.bytes).digest("hex") !== found.body.sha256) {
+  if (found && sha256(body.bytes) !== found.body.sha256) {
     throw damaged(`The record of cycle ${found.cycle}`, "its request does not match its hash");
   }
   return found && body.bytes;

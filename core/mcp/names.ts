@@ -1,10 +1,10 @@
 // Names that the API accepts. Each depends on as little else as it can, so that it stays the same between runs.
-import { createHash } from "node:crypto";
+import { sha256 } from "../agent/hash.ts";
 
 const MAX_LENGTH = 64;
 
 const hashed = (name: string, identity: string): string =>
-  `${name.slice(0, MAX_LENGTH - 9)}_${createHash("sha256").update(identity).digest("hex").slice(0, 8)}`;
+  `${name.slice(0, MAX_LENGTH - 9)}_${sha256(identity).slice(0, 8)}`;
 
 /** A name that needs no change keeps it. The others get a hash of their identity when too long or not unique. */
 function assign(

@@ -6,8 +6,9 @@ import type {
   StoredOAuthClientInformation,
   StoredOAuthTokens,
 } from "@modelcontextprotocol/client";
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
+import { sha256 } from "../agent/hash.ts";
 import { userFile, writePrivate } from "../home.ts";
 import type { ServerConfig } from "./entry.ts";
 
@@ -26,8 +27,7 @@ interface Stored {
   wantedScope?: string;
 }
 
-const fileOf = ({ url }: ServerConfig): string =>
-  userFile("data", "oauth", `${createHash("sha256").update(url!).digest("hex").slice(0, 32)}.json`);
+const fileOf = ({ url }: ServerConfig): string => userFile("data", "oauth", `${sha256(url!).slice(0, 32)}.json`);
 
 /** Read anew each time, because another process may have refreshed the tokens. */
 function load(config: ServerConfig): Stored {

@@ -1,6 +1,6 @@
 // The tools that a set of servers had last time, so that the first request need not wait for them to start.
-import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { sha256 } from "../agent/hash.ts";
 import type { Toolset } from "../agent/tools.ts";
 import { userFile, writePrivate } from "../home.ts";
 import { VERSION } from "../version.ts";
@@ -11,7 +11,7 @@ export class Remembered {
   #json?: string;
 
   constructor(configs: ServerConfig[]) {
-    const key = createHash("sha256").update(JSON.stringify([VERSION, configs])).digest("hex").slice(0, 32);
+    const key = sha256(JSON.stringify([VERSION, configs])).slice(0, 32);
     this.#file = userFile("cache", "tools", `${key}.json`);
   }
 

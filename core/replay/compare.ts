@@ -1,7 +1,7 @@
 // Readable differences between what was recorded and what happens now.
 import { structuredPatch } from "diff";
-import { createHash } from "node:crypto";
 import type { CallResult } from "../agent/events.ts";
+import { sha256 } from "../agent/hash.ts";
 import { messageOf, usageError } from "../agent/outcome.ts";
 import { clip } from "../agent/text.ts";
 import { isObject, type Toolset } from "../agent/tools.ts";
@@ -86,8 +86,7 @@ export class Comparer {
 
 const LONG_NUMBER = /(?<=[:,[]\s*)-?\d{16,}(?=\s*[,}\]])/g;
 
-const digest = (value: unknown): string =>
-  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
+const digest = (value: unknown): string => sha256(JSON.stringify(value)).slice(0, 12);
 
 function patternOf(rule: string | RegExp): RegExp {
   const [, source, flags] = /^\/(.+)\/([a-z]*)$/s.exec(String(rule)) ?? [, String(rule), ""];

@@ -1,9 +1,9 @@
 // The loop's ports as Restate's durable steps. After a crash Restate runs the loop again from its start, and gives each
 // finished step its stored value, so all that the loop sees, even the time, must come out of a step.
 import { RestatePromise, type WorkflowContext } from "@restatedev/restate-sdk";
-import { createHash } from "node:crypto";
 import { timeoutError } from "../agent/abort.ts";
 import type { CallResult } from "../agent/events.ts";
+import { sha256 } from "../agent/hash.ts";
 import { type Outcome, outcomeOf, ToolloopError } from "../agent/outcome.ts";
 import type { Call, Group, Ports } from "../agent/ports.ts";
 import { answer, UNKNOWN_OUTCOME } from "../agent/schedule.ts";
@@ -25,7 +25,7 @@ export const journalKey = (part: number): string => `journal.${part}`;
 const hashes = new WeakMap<Toolset, string>();
 
 function hashOf(toolset: Toolset): string {
-  if (!hashes.has(toolset)) hashes.set(toolset, createHash("sha256").update(JSON.stringify(toolset)).digest("hex"));
+  if (!hashes.has(toolset)) hashes.set(toolset, sha256(JSON.stringify(toolset)));
   return hashes.get(toolset)!;
 }
 

@@ -28,6 +28,7 @@ export const dollars = (usd: number | null): string =>
 
 /** In UTC. */
 export const timestamp = (at: number): string => new Date(at).toISOString().replace("T", " ");
+export const minuteOf = (at: number): string => timestamp(at).slice(0, 16);
 
 export function spendingLine({ usage, costUsd }: Spending): string {
   const read = grouped(usage.cache_read_input_tokens), written = grouped(usage.cache_creation_input_tokens);

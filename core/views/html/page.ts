@@ -8,7 +8,7 @@ import { clip, grouped, plural } from "../../agent/text.ts";
 import type { ResultBlock } from "../../agent/tools.ts";
 import { inputTokens, type Usage } from "../../agent/usage.ts";
 import type { Cycle, CycleCall } from "../cycles.ts";
-import { dollars, duration, remarkOn, timestamp } from "../format.ts";
+import { dollars, duration, minuteOf, remarkOn } from "../format.ts";
 import { statusOf } from "../story.ts";
 import { Markup, markup } from "./markup.ts";
 import { SCRIPT } from "./script.ts";
@@ -111,7 +111,7 @@ export function page(state: State, cycles: Cycle[]): string {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="${policy}">
 <title>toolloop: ${title}</title><style>${new Markup(STYLE)}</style>
-<header><div class="soft">toolloop · ${id} · ${settings.model} · ${timestamp(startedAt).slice(0, 16)} UTC</div>
+<header><div class="soft">toolloop · ${id} · ${settings.model} · ${minuteOf(startedAt)} UTC</div>
 <h1>${title}</h1><dl class="totals">${figure("Outcome", outcome?.kind.replace("_", " ") ?? "unfinished", tone)}
 ${Object.entries(totals).map(([name, value]) => figure(name, value))}</dl></header>
 <div class="columns"><nav aria-label="Cycles">
