@@ -65,6 +65,7 @@ scenario("each usual mistake names its cause and the next step", async (box) => 
     [["run", "two", "words"], /Put quotes around/],
     [["run", "--mcp-config", "missing.json", "Go"], /missing\.json.*Check the path/],
     [[...RUN, "--deny", "lok", "Go"], /"lok" matches no tool/],
+    [["run", "--deny", "*", "Go"], /"\*" matches no tool/],
     [["run", "--resume", "ffff-f"], /no conversation "ffff-f"/],
     [["run", "--no-log", "--continue"], /--no-log cannot/],
     [["run", "--json-schema", '{"type": 7}', "Go"], /Schema is not valid/],

@@ -218,7 +218,8 @@ export class Conversation implements AsyncDisposable {
       const toolset = await unlessAborted(ports.tools.list(), signal);
       if (globsChecked) return toolset;
       checkDeny(toolset, deny);
-      for (const text of idleGlobs(toolset, "--allow", allow)) this.#session.record({ type: "warning", text });
+      const named = allow.filter((glob) => glob !== "*"); // the library's default, even for a chat with no tools
+      for (const text of idleGlobs(toolset, "--allow", named)) this.#session.record({ type: "warning", text });
       globsChecked = true;
       return toolset;
     };

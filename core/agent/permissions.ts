@@ -25,7 +25,7 @@ export function withoutDenied(toolset: Toolset, deny: readonly string[]): Toolse
 /** A message for each glob that matches no tool, and so is likely a typo. */
 export function idleGlobs({ tools }: Toolset, flag: "--allow" | "--deny", globs: readonly string[]): string[] {
   const help = 'Names look like mcp__SERVER__TOOL; "toolloop tools" lists them.';
-  const idle = globs.filter((glob) => glob !== "*" && !tools.some(toolTest([glob])));
+  const idle = globs.filter((glob) => !tools.some(toolTest([glob])));
   return idle.map((glob) => `${flag} "${glob}" matches no tool. ${help}`);
 }
 
