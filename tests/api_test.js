@@ -35,6 +35,11 @@ for (const [name, reply] of Object.entries(PASSING)) {
   });
 }
 
+scenario("the API's own message is told whole, even when it quotes a web page", async (box) => {
+  attempts(box, failure(403, "permission_error", "Blocked: <title>Shop</title> is not allowed"));
+  assert.match((await chatWith(box).run("Go")).error, /Blocked: <title>Shop<\/title> is not allowed/);
+});
+
 scenario("retries are bounded, and a very long wait is refused", async (box) => {
   box.api.script = () => failure(500, "api_error", "Oops", SOON);
   assert.match((await chatWith(box, { maxRetries: 2 }).run("Go")).error, /after 3 attempts/);

@@ -36,7 +36,8 @@ export function diagnose(error: unknown, retries: number): Diagnosis {
     return { kind: "transient", message: sentence(`No whole reply came: ${withCause(error)}`), retryInMs: backoff };
   }
   const status = error.status ?? STATUS_OF_TYPE[error.type ?? ""] ?? 500;
-  const said = gist(error.apiMessage ?? error.message.replace(/^\d{3} /, ""), 1000);
+  const text = error.apiMessage ?? error.message.replace(/^\d{3} /, "");
+  const said = error.error ? clip(text, 1000) : gist(text, 1000); // a body that is not JSON is a gateway's
   const label = [error.status, error.type].filter(Boolean).join(" ");
   const failure = {
     message: [sentence(`The API answered ${label}: ${said}`), NEXT_STEP[status]].filter(Boolean).join(" "),
