@@ -1,10 +1,10 @@
 export { Chat, type ChatOptions } from "./core/chat.ts";
-export { type FunctionTool, tool } from "./core/agent/tool.ts";
+export { type FunctionTool, tool } from "./core/tools/functions.ts";
 export { McpServers } from "./core/mcp/servers.ts";
 export { replay, type ReplayOptions, type ReplayReport } from "./core/replay/replay.ts";
-export { type Outcome, ToolloopError } from "./core/agent/outcome.ts";
-export type { RunOptions } from "./core/agent/conversation.ts";
-export type { Entry } from "./core/agent/events.ts";
-export type { Approve } from "./core/agent/loop.ts";
-export type { Result } from "./core/agent/result.ts";
-export type { ServerEntry } from "./core/mcp/entry.ts";
+export { type Outcome, ToolloopError } from "./core/base/outcome.ts";
+export type { RunOptions } from "./core/loop/conversation.ts";
+export type { Entry } from "./core/loop/events.ts";
+export type { Approve } from "./core/loop/loop.ts";
+export type { Result } from "./core/loop/result.ts";
+export type { ServerEntry } from "./core/mcp/config/entry.ts";

@@ -18,7 +18,7 @@ const job = [servers, permissions, model, limits];
 const LOGS: CommandSpec[] = [{
   usage: "show <id>",
   description: 'tell one conversation, by the start of its id, "last" or its journal file',
-  load: async () => (await import("./logs.ts")).show,
+  load: async () => (await import("./commands/logs.ts")).show,
   flags: [
     (command) =>
       command.option("--cycle <n>", "show this cycle in full, counting from 1", count(1))
@@ -30,7 +30,7 @@ const LOGS: CommandSpec[] = [{
 }, {
   usage: "view <id>",
   description: "write one conversation as an HTML page",
-  load: async () => (await import("./view.ts")).view,
+  load: async () => (await import("./commands/view.ts")).view,
   flags: [
     (command) => command.option("--output <file>", "where to write it (default: in the log folder)"),
     json,
@@ -39,12 +39,12 @@ const LOGS: CommandSpec[] = [{
 }, {
   usage: "why <value>",
   description: "find the calls that used a value, and where it came from",
-  load: async () => (await import("./logs.ts")).why,
+  load: async () => (await import("./commands/logs.ts")).why,
   flags: [json, logDir],
 }, {
   usage: "prune",
   description: "remove old conversations, but none that waits or runs",
-  load: async () => (await import("./prune.ts")).prune,
+  load: async () => (await import("./commands/prune.ts")).prune,
   flags: [
     (command) =>
       command.option("--older-than <when>", "an age or a date", "30d")
@@ -55,19 +55,19 @@ const LOGS: CommandSpec[] = [{
 }, {
   usage: "fetch <id>",
   description: "copy a conversation's journal from a cluster",
-  load: async () => (await import("./cluster.ts")).fetchJournal,
+  load: async () => (await import("./commands/cluster.ts")).fetchJournal,
   flags: [logDir, cluster],
 }];
 
 export const COMMANDS: CommandSpec[] = [{
   usage: "demo",
   description: "see three scenarios run, with or without an API key",
-  load: async () => (await import("./demo.ts")).demo,
+  load: async () => (await import("./commands/demo.ts")).demo,
   flags: [(command) => command.option("--offline", "use the scripted model even when there is a key"), logDir],
 }, {
   usage: "run [prompt]",
   description: "do one job; piped input is the prompt, or is added to it",
-  load: async () => (await import("./run.ts")).run,
+  load: async () => (await import("./commands/run.ts")).run,
   flags: [
     (command) => command.option("--no-stdin", "do not read standard input"),
     ...job,
@@ -81,22 +81,22 @@ export const COMMANDS: CommandSpec[] = [{
 }, {
   usage: "chat",
   description: "talk with Claude in the terminal",
-  load: async () => (await import("./chat.ts")).chat,
+  load: async () => (await import("./commands/chat.ts")).chat,
   flags: [...job, sessions, noLog],
 }, {
   usage: "tools",
   description: "show the tools as Claude gets them, with each repair",
-  load: async () => (await import("./tools.ts")).tools,
+  load: async () => (await import("./commands/tools.ts")).tools,
   flags: [servers, permissions, json],
 }, {
   usage: "call <tool> [json]",
   description: "call one tool, with no model",
-  load: async () => (await import("./tools.ts")).call,
+  load: async () => (await import("./commands/tools.ts")).call,
   flags: [servers, json],
 }, {
   usage: "logs",
   description: "list and read past conversations",
-  load: async () => (await import("./logs.ts")).list,
+  load: async () => (await import("./commands/logs.ts")).list,
   flags: [
     (command) =>
       command.option("--tool <glob>", "only those that called this tool")
@@ -111,7 +111,7 @@ export const COMMANDS: CommandSpec[] = [{
 }, {
   usage: "replay <id-or-file> [prompt]",
   description: "run a recorded conversation again",
-  load: async () => (await import("./replay.ts")).replayCommand,
+  load: async () => (await import("./commands/replay.ts")).replayCommand,
   flags: [
     (command) =>
       command.option("--live-tools", "send Claude's recorded calls to today's servers, and compare")
@@ -125,7 +125,7 @@ export const COMMANDS: CommandSpec[] = [{
 }, {
   usage: "batch <template>",
   description: "do one job for each row of a file, filling {{field}} in the template",
-  load: async () => (await import("./batch.ts")).batch,
+  load: async () => (await import("./commands/batch.ts")).batch,
   flags: [
     (command) =>
       command.requiredOption("--input <file>", "a CSV, TSV or JSON Lines file")
@@ -144,7 +144,7 @@ export const COMMANDS: CommandSpec[] = [{
 }, {
   usage: "worker",
   description: "serve runs for a Restate cluster",
-  load: async () => (await import("./worker.ts")).worker,
+  load: async () => (await import("./commands/worker.ts")).worker,
   flags: [
     (command) =>
       command.option("--host <address>", "the address to listen on", "127.0.0.1")
@@ -157,7 +157,7 @@ export const COMMANDS: CommandSpec[] = [{
 }, {
   usage: "mcp-server",
   description: "run a bundled server on stdio, for any MCP host",
-  load: async () => (await import("./mcp_server.ts")).mcpServer,
+  load: async () => (await import("./commands/mcp_server.ts")).mcpServer,
   flags: [
     (command) =>
       command.addArgument(new Argument("<name>", "which server").choices(["orders", "customers", "weather"]))
@@ -168,10 +168,10 @@ export const COMMANDS: CommandSpec[] = [{
 }, {
   usage: "login <server>",
   description: "sign in to a remote server, by its name or its URL",
-  load: async () => (await import("./login.ts")).login,
+  load: async () => (await import("./commands/login.ts")).login,
   flags: [servers],
 }, {
   usage: "trust",
   description: "print and approve this folder's .mcp.json and .env base URL",
-  load: async () => (await import("./trust.ts")).trustFolder,
+  load: async () => (await import("./commands/trust.ts")).trustFolder,
 }];

@@ -1,8 +1,8 @@
 // The flags that commands share, and the shape that they arrive in.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import process from "node:process";
-import type { Effort } from "../core/agent/events.ts";
-import type { ConfigSources } from "../core/mcp/config.ts";
+import type { Effort } from "../core/loop/events.ts";
+import type { ConfigSources } from "../core/mcp/config/sources.ts";
 
 export interface ServerFlags extends ConfigSources {
   toolTimeout?: number;

@@ -1,20 +1,20 @@
 // From flags to the library's options.
 import { getNodeValue } from "jsonc-parser";
 import { isatty } from "node:tty";
-import type { ConversationOptions, RunOptions } from "../core/agent/conversation.ts";
-import { usageError } from "../core/agent/outcome.ts";
-import { isObject, type JsonObject } from "../core/agent/tools.ts";
+import { isObject, type JsonObject } from "../core/base/json.ts";
+import { usageError } from "../core/base/outcome.ts";
 import type { ClaudeOptions } from "../core/claude/claude.ts";
 import type { Prices } from "../core/claude/models.ts";
-import { findEndpoint } from "../core/environment.ts";
-import { parseJsonc, readText } from "../core/files.ts";
-import { findServers } from "../core/mcp/config.ts";
+import type { ConversationOptions, RunOptions } from "../core/loop/conversation.ts";
+import { findServers } from "../core/mcp/config/sources.ts";
 import { McpServers, type McpServersOptions } from "../core/mcp/servers.ts";
-import { Untrusted } from "../core/trust.ts";
+import { findEndpoint } from "../core/system/environment.ts";
+import { parseJsonc, readText } from "../core/system/files.ts";
+import { Untrusted } from "../core/system/trust.ts";
 import type { ApiFlags, DecisionFlags, JobFlags, ServerFlags } from "./flags.ts";
 
 export const canAsk = (): boolean => isatty(0) && isatty(2);
-export const questions = () => import("./questions.ts");
+export const questions = () => import("./ui/questions.ts");
 
 /** Runs `read`, asking at a terminal about whatever in this folder it needs trusted. */
 export async function trusting<T>(read: () => T): Promise<T> {

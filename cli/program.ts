@@ -1,7 +1,7 @@
 // From the command line to a command, and from its end to an exit code.
 import { Command, CommanderError } from "commander";
-import { usageError } from "../core/agent/outcome.ts";
-import { VERSION } from "../core/version.ts";
+import { usageError } from "../core/base/outcome.ts";
+import { VERSION } from "../core/base/version.ts";
 import { COMMANDS, type CommandSpec } from "./commands.ts";
 
 function addCommand(parent: Command, spec: CommandSpec, onExit: (code: number) => void): void {
@@ -41,6 +41,6 @@ export async function runProgram(args: string[]): Promise<number> {
     if (error instanceof CommanderError && /^commander\.(help|version)/.test(error.code)) return error.exitCode && 2;
     const failure = error instanceof CommanderError ? usageError(explain(error, named && args[0])) : error;
     const wantsJson = args[0] === "run" && /(^| )(--json|--output-format[ =](stream-)?json)( |$)/.test(args.join(" "));
-    return (await import("./report.ts")).reportFailure(failure, wantsJson);
+    return (await import("./ui/report.ts")).reportFailure(failure, wantsJson);
   }
 }

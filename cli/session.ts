@@ -1,11 +1,11 @@
 // The conversation that `run` and `chat` work on: which one, with what servers, and watched how.
-import { usageError } from "../core/agent/outcome.ts";
-import type { Approve } from "../core/agent/loop.ts";
+import { usageError } from "../core/base/outcome.ts";
 import { Chat, type ChatOptions } from "../core/chat.ts";
-import { findSession, journalFile } from "../core/journal/folder.ts";
-import { readJournal } from "../core/journal/read.ts";
+import type { Approve } from "../core/loop/loop.ts";
 import type { McpServers } from "../core/mcp/servers.ts";
-import type { TerminalView } from "../core/views/terminal.ts";
+import { findSession, journalFile } from "../core/store/files/folder.ts";
+import { readJournal } from "../core/store/files/read.ts";
+import type { TerminalView } from "../core/views/terminal/view.ts";
 import type { DecisionFlags, JobFlags, SessionFlags } from "./flags.ts";
 import { canAsk, conversationOptions, questions } from "./options.ts";
 
@@ -19,7 +19,7 @@ export async function chooseSession(flags: JobFlags & SessionFlags & DecisionFla
   if (flags.log === false) throw usageError("--no-log cannot go with --continue or --resume, which need the record.");
   if (resume !== undefined) return flags.cluster && resume.length === 36 ? resume : findSession(logDir, resume);
   if (!deciding) return findSession(logDir, "last");
-  const { listSessions } = await import("../core/journal/listing.ts");
+  const { listSessions } = await import("../core/store/files/listing.ts");
   const waiting = [...listSessions(logDir)].filter((listing) => listing.waiting);
   if (waiting.length === 1) return waiting[0].id;
   if (!waiting.length) throw usageError(`No conversation in ${logDir} waits for a decision.`);

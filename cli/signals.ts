@@ -1,6 +1,6 @@
 import process from "node:process";
-import { timeLimit } from "../core/agent/abort.ts";
-import { ToolloopError } from "../core/agent/outcome.ts";
+import { timeLimit } from "../core/base/abort.ts";
+import { ToolloopError } from "../core/base/outcome.ts";
 
 export const interruption = (): ToolloopError => new ToolloopError("interrupted", "Interrupted.");
 

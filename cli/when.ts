@@ -1,4 +1,4 @@
-import { usageError } from "../core/agent/outcome.ts";
+import { usageError } from "../core/base/outcome.ts";
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 

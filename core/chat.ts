@@ -1,16 +1,16 @@
 import process from "node:process";
-import { systemClock } from "./agent/abort.ts";
-import { Conversation, type ConversationOptions, type Setup } from "./agent/conversation.ts";
-import type { Entry } from "./agent/events.ts";
-import { usageError } from "./agent/outcome.ts";
-import { functionSource, type FunctionTool } from "./agent/tool.ts";
-import { Toolbox } from "./agent/toolbox.ts";
+import { systemClock } from "./base/abort.ts";
+import { usageError } from "./base/outcome.ts";
 import { Claude, type ClaudeOptions } from "./claude/claude.ts";
-import { findEndpoint } from "./environment.ts";
-import { findSession } from "./journal/folder.ts";
-import type { ServerEntry } from "./mcp/entry.ts";
+import { Conversation, type ConversationOptions, type Setup } from "./loop/conversation.ts";
+import type { Entry } from "./loop/events.ts";
+import type { ServerEntry } from "./mcp/config/entry.ts";
 import { McpServers } from "./mcp/servers.ts";
 import { openRecording, warningsTo } from "./recording.ts";
+import { findSession } from "./store/files/folder.ts";
+import { findEndpoint } from "./system/environment.ts";
+import { functionSource, type FunctionTool } from "./tools/functions.ts";
+import { Toolbox } from "./tools/toolbox.ts";
 
 export interface GivenTools {
   tools?: FunctionTool[];

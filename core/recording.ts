@@ -1,11 +1,11 @@
 // What every live conversation is recorded in: its journal, the text logs and, when asked for, OpenTelemetry.
 import process from "node:process";
-import type { Setup } from "./agent/conversation.ts";
-import type { Entry } from "./agent/events.ts";
-import type { Ports } from "./agent/ports.ts";
-import type { View } from "./agent/session.ts";
-import { FileJournal } from "./journal/journal.ts";
-import { logFiles } from "./views/log_files.ts";
+import type { Setup } from "./loop/conversation.ts";
+import type { Entry } from "./loop/events.ts";
+import type { Ports } from "./loop/ports.ts";
+import type { View } from "./loop/recorder.ts";
+import { FileJournal } from "./store/files/journal.ts";
+import { logFiles } from "./views/logs/files.ts";
 
 export interface Recording extends Required<Pick<Setup, "id" | "past" | "views" | "release">>, Pick<Ports, "journal"> {}
 

@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import { blocksOf } from "../core/agent/history.ts";
-import { estimateTokens, type ResultBlock, textOf } from "../core/agent/tools.ts";
+import { type Block, blocksOf, textOf } from "../core/base/content.ts";
+import { estimateTokens } from "../core/loop/toolset.ts";
 import { SCENARIOS } from "./scenarios.ts";
 import { streamOf } from "./sse.ts";
 
@@ -22,7 +22,7 @@ function nextBlocks({ messages, tools = [] }: MessageCreateParams): object[] {
   let step = script.next();
   for (const message of messages.slice(start + 1).filter(({ role }) => role === "user")) {
     const results = blocksOf(message).filter((block) => block.type === "tool_result");
-    const texts = results.map(({ content }) => textOf(content as ResultBlock[]));
+    const texts = results.map(({ content }) => textOf(content as Block[]));
     const failed = results.findIndex(({ is_error }) => is_error);
     if (failed >= 0) return [{ type: "text", text: `A tool failed: ${texts[failed]}` }];
     step = script.next(texts.map((text) => JSON.parse(text)));

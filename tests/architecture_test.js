@@ -15,14 +15,10 @@ const imports = new Map(
 const strays = (from, forbidden) =>
   [...imports].flatMap(([file, names]) => from.test(file) ? names.filter((name) => forbidden.test(name)) : []);
 
-test("imports point towards core/agent", () => {
-  assert.ok(imports.get("core/chat.ts").includes("core/agent/conversation.ts"));
-  assert.deepEqual(
-    strays(/^core\/agent\//, /^(?!core\/agent\/|node:(buffer|crypto|events|util)$|@anthropic-ai\/sdk\/lib\/)/),
-    [],
-  );
+test("imports point towards the loop", () => {
+  assert.deepEqual(strays(/^core\/loop\//, /^core\/(claude|mcp|store|system|views)\//), []);
   assert.deepEqual(strays(/^core\//, /^(cli|demo|mcp-servers)\//), []);
-  assert.deepEqual(strays(/^core\/(claude|mcp|journal)\//, /^core\/(views|replay|batch|restate)\//), []);
+  assert.deepEqual(strays(/^core\/(claude|mcp|store)\//, /^core\/(views|replay|batch|restate)\//), []);
   assert.deepEqual(strays(/^mcp-servers\//, /^(core|cli|demo)\//), []);
 });
 
@@ -35,7 +31,7 @@ function loadedBy(file, path = [], loaded = new Set()) {
 
 test("no import forms a cycle, and a run with no servers loads no MCP SDK", () => {
   for (const file of imports.keys()) loadedBy(file);
-  for (const entry of ["main.ts", "mod.ts", "cli/run.ts"]) {
+  for (const entry of ["main.ts", "mod.ts", "cli/commands/run.ts"]) {
     assert.deepEqual(
       [...loadedBy(entry)].filter((name) => /^(@modelcontextprotocol|@restatedev|@opentelemetry|zod)/.test(name)),
       [],

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { VERSION } from "../core/version.ts";
+import { VERSION } from "../core/base/version.ts";
 import manifest from "../package.json" with { type: "json" };
 import { ANSWER, failure, say, use } from "./support/api.js";
 import { ROOT } from "./support/binary.js";

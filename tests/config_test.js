@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { homedir } from "node:os";
 import process from "node:process";
 import { test } from "node:test";
-import { findServers, parseConfig } from "../core/mcp/config.ts";
-import { splitCommand } from "../core/mcp/entry.ts";
+import { splitCommand } from "../core/mcp/config/entry.ts";
+import { findServers, parseConfig } from "../core/mcp/config/sources.ts";
 import { API_KEY, use } from "./support/api.js";
 import { scenario } from "./support/sandbox.js";
 

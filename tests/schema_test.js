@@ -3,9 +3,9 @@ import Ajv07 from "ajv/dist/ajv.js";
 import fc from "fast-check";
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { convertInput } from "../core/mcp/input.ts";
-import { legalKeys, legalNames } from "../core/mcp/names.ts";
-import { Unrepairable } from "../core/mcp/schema.ts";
+import { convertInput } from "../core/mcp/repair/input.ts";
+import { legalKeys, legalNames } from "../core/mcp/repair/names.ts";
+import { Unrepairable } from "../core/mcp/repair/schema.ts";
 import { schemaBreaches } from "./support/rules.js";
 
 const SEEDED = { seed: 2027, numRuns: 300 };

@@ -1,10 +1,10 @@
 // Runs the rows of a batch, a bounded number at a time, wherever a RowRunner runs them.
 import pMap from "p-map";
-import type { RunOptions } from "../agent/conversation.ts";
-import { ENDINGS, type Outcome, outcomeOf, usageError, wasAnswered } from "../agent/outcome.ts";
-import { type Result, resultOf } from "../agent/result.ts";
-import { newState } from "../agent/state.ts";
-import { type Budget, overBudget } from "../agent/usage.ts";
+import { ENDINGS, type Outcome, outcomeOf, usageError, wasAnswered } from "../base/outcome.ts";
+import type { RunOptions } from "../loop/conversation.ts";
+import { type Result, resultOf } from "../loop/result.ts";
+import { newState } from "../loop/state.ts";
+import { type Budget, overBudget } from "../loop/usage.ts";
 import { type Ledger, type Standing, standingOf } from "./ledger.ts";
 import type { Row } from "./rows.ts";
 

@@ -2,12 +2,12 @@
 import { Buffer } from "node:buffer";
 import { closeSync, existsSync, fsyncSync, openSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { sha256 } from "../agent/hash.ts";
-import { ToolloopError, usageError } from "../agent/outcome.ts";
-import type { Result } from "../agent/result.ts";
-import { causeOf } from "../files.ts";
-import { linesOf, LineWriter } from "../journal/lines.ts";
-import { lock } from "../journal/lock.ts";
+import { sha256 } from "../base/hash.ts";
+import { ToolloopError, usageError } from "../base/outcome.ts";
+import type { Result } from "../loop/result.ts";
+import { causeOf } from "../system/files.ts";
+import { linesOf, LineWriter } from "../system/lines.ts";
+import { lock } from "../system/lock.ts";
 import type { Row } from "./rows.ts";
 
 const VERSION = 1;

@@ -1,7 +1,7 @@
-import { systemClock } from "../agent/abort.ts";
-import { Conversation, type ConversationOptions, type RunOptions } from "../agent/conversation.ts";
-import type { Ports } from "../agent/ports.ts";
-import type { View } from "../agent/session.ts";
+import { systemClock } from "../base/abort.ts";
+import { Conversation, type ConversationOptions, type RunOptions } from "../loop/conversation.ts";
+import type { Ports } from "../loop/ports.ts";
+import type { View } from "../loop/recorder.ts";
 import { openRecording } from "../recording.ts";
 import { lostRecord, type RowRunner } from "./batch.ts";
 

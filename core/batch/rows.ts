@@ -1,8 +1,8 @@
 // The rows of a batch, each with its id and its prompt. All are checked before any is run.
 import { statSync } from "node:fs";
-import { sha256 } from "../agent/hash.ts";
-import { usageError } from "../agent/outcome.ts";
-import { readText } from "../files.ts";
+import { sha256 } from "../base/hash.ts";
+import { usageError } from "../base/outcome.ts";
+import { readText } from "../system/files.ts";
 import { foldName, readTable } from "./table.ts";
 
 const MAX_FILE_BYTES = 256 * 2 ** 20;

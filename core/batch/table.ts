@@ -1,8 +1,8 @@
 // A CSV, TSV or JSON Lines file as records of text, exactly as typed.
 import { CsvError, parse } from "csv-parse/sync";
 import type { Node } from "jsonc-parser";
-import { usageError } from "../agent/outcome.ts";
-import { parseJsonc } from "../files.ts";
+import { usageError } from "../base/outcome.ts";
+import { parseJsonc } from "../system/files.ts";
 
 /** How far down a header is looked for, below a title. */
 const HEADER_WITHIN = 30;

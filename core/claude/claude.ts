@@ -1,9 +1,9 @@
-import type { Attempt, Exchange, Failure } from "../agent/events.ts";
-import { usageError } from "../agent/outcome.ts";
-import type { Model, ModelTraits, SendOptions } from "../agent/ports.ts";
-import { scrub } from "../agent/secrets.ts";
-import { plural } from "../agent/text.ts";
-import { usageOf } from "../agent/usage.ts";
+import { usageError } from "../base/outcome.ts";
+import { scrub } from "../base/secrets.ts";
+import { plural } from "../base/text.ts";
+import type { Attempt, Exchange, Failure } from "../loop/events.ts";
+import type { Model, ModelTraits, SendOptions } from "../loop/ports.ts";
+import { usageOf } from "../loop/usage.ts";
 import { diagnose, type Diagnosis } from "./failures.ts";
 import { costOf, isPrice, type Prices, traitsOf } from "./models.ts";
 import { Pace } from "./pace.ts";

@@ -1,8 +1,8 @@
 // What went wrong with an attempt, and whether and when to try again.
 import { APIError } from "@anthropic-ai/sdk/core/error";
-import type { Failure } from "../agent/events.ts";
-import { withCause } from "../agent/outcome.ts";
-import { clip, gist } from "../agent/text.ts";
+import { withCause } from "../base/outcome.ts";
+import { clip, gist } from "../base/text.ts";
+import type { Failure } from "../loop/events.ts";
 
 const FIRST_WAIT_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;

@@ -1,5 +1,5 @@
-import type { ModelTraits } from "../agent/ports.ts";
-import { inputTokens, type Usage } from "../agent/usage.ts";
+import type { ModelTraits } from "../loop/ports.ts";
+import { inputTokens, type Usage } from "../loop/usage.ts";
 
 /** US dollars for a million tokens. */
 export interface Price {

@@ -1,4 +1,4 @@
-import { systemClock, unlessAborted } from "../agent/abort.ts";
+import { systemClock, unlessAborted } from "../base/abort.ts";
 
 /**
  * Paces the requests of all who share a client. A rate limit holds everyone back for the time that the API names, and

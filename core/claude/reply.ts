@@ -1,6 +1,6 @@
 import type { Message, RawMessageStreamEvent } from "@anthropic-ai/sdk/resources/messages";
-import { scrub } from "../agent/secrets.ts";
-import { isObject, type JsonObject } from "../agent/tools.ts";
+import { isObject, type JsonObject } from "../base/json.ts";
+import { scrub } from "../base/secrets.ts";
 
 /**
  * A reply, built from its stream. The SDK's own builder makes a cut-off tool call look whole, and forgets the text that

@@ -4,8 +4,8 @@ import { BaseAnthropic } from "@anthropic-ai/sdk/client";
 import { APIError } from "@anthropic-ai/sdk/core/error";
 import { Stream } from "@anthropic-ai/sdk/core/streaming";
 import type { RawMessageStreamEvent } from "@anthropic-ai/sdk/resources/messages";
-import type { Exchange } from "../agent/events.ts";
-import { isSecretName, MASK } from "../agent/secrets.ts";
+import { isSecretName, MASK } from "../base/secrets.ts";
+import type { Exchange } from "../loop/events.ts";
 
 const STALL_MS = 120_000;
 /** Pings keep a stream from counting as stalled, so it needs an end of its own. */

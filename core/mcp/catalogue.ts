@@ -1,13 +1,14 @@
 // Servers' lists as the tools that Claude is offered, each with the way back to its server.
-import { globTest } from "../agent/permissions.ts";
-import { scrub } from "../agent/secrets.ts";
-import { clip } from "../agent/text.ts";
-import { isObject, type JsonObject, type OfferedTool, type Toolset } from "../agent/tools.ts";
-import { convertInput } from "./input.ts";
-import { fullName, legalNames } from "./names.ts";
+import { isObject, type JsonObject } from "../base/json.ts";
+import { scrub } from "../base/secrets.ts";
+import { clip } from "../base/text.ts";
+import type { OfferedTool, Toolset } from "../loop/toolset.ts";
+import { globTest } from "../rules/globs.ts";
+import { convertInput } from "./repair/input.ts";
+import { fullName, legalNames } from "./repair/names.ts";
+import { Unrepairable } from "./repair/schema.ts";
 import { resourceTools } from "./resources.ts";
-import { Unrepairable } from "./schema.ts";
-import type { Listing, Request, Server } from "./server.ts";
+import type { Listing, Request, Server } from "./supervisor.ts";
 
 const MAX_INSTRUCTIONS = 4000;
 

@@ -18,18 +18,19 @@ import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/valida
 import { basename } from "node:path";
 import process from "node:process";
 import { pathToFileURL } from "node:url";
-import { messageOf, withCause } from "../agent/outcome.ts";
-import { gist } from "../agent/text.ts";
-import { isObject, type JsonObject, textOf } from "../agent/tools.ts";
-import { codeOf } from "../files.ts";
-import { VERSION } from "../version.ts";
-import type { ServerConfig } from "./entry.ts";
-import { Remote } from "./http.ts";
-import type { Login } from "./oauth.ts";
-import { LOST } from "./pipes.ts";
-import { convertResult } from "./results.ts";
-import type { StdioTransport } from "./stdio.ts";
-import { originalOf, tap } from "./tap.ts";
+import { textOf } from "../base/content.ts";
+import { isObject, type JsonObject } from "../base/json.ts";
+import { messageOf, withCause } from "../base/outcome.ts";
+import { gist } from "../base/text.ts";
+import { VERSION } from "../base/version.ts";
+import { codeOf } from "../system/files.ts";
+import type { ServerConfig } from "./config/entry.ts";
+import { convertResult } from "./repair/results.ts";
+import { Remote } from "./transport/http.ts";
+import type { Login } from "./transport/oauth.ts";
+import { LOST } from "./transport/pipes.ts";
+import type { StdioTransport } from "./transport/stdio.ts";
+import { originalOf, tap } from "./transport/tap.ts";
 
 export { convertResult };
 

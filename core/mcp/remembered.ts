@@ -1,10 +1,10 @@
 // The tools that a set of servers had last time, so that the first request need not wait for them to start.
 import { readFileSync } from "node:fs";
-import { sha256 } from "../agent/hash.ts";
-import type { Toolset } from "../agent/tools.ts";
-import { userFile, writePrivate } from "../home.ts";
-import { VERSION } from "../version.ts";
-import type { ServerConfig } from "./entry.ts";
+import { sha256 } from "../base/hash.ts";
+import { VERSION } from "../base/version.ts";
+import type { Toolset } from "../loop/toolset.ts";
+import { userFile, writePrivate } from "../system/home.ts";
+import type { ServerConfig } from "./config/entry.ts";
 
 export class Remembered {
   readonly #file: string;

@@ -1,13 +1,14 @@
 import type { Prompt } from "@modelcontextprotocol/client";
-import { messageOf } from "../agent/outcome.ts";
-import { failedOutput } from "../agent/tool.ts";
-import type { CallContext, JsonObject, Notice, ToolOutput, Toolset, ToolSource } from "../agent/tools.ts";
-import { findApiKey } from "../environment.ts";
+import type { JsonObject } from "../base/json.ts";
+import { messageOf } from "../base/outcome.ts";
+import type { CallContext, Notice, ToolOutput, Toolset, ToolSource } from "../loop/toolset.ts";
+import { findApiKey } from "../system/environment.ts";
+import { failedOutput } from "../tools/functions.ts";
 import type { Catalogue } from "./catalogue.ts";
-import { readEntry, type ServerConfig, type ServerEntry, withoutApiKey } from "./entry.ts";
-import { storedSecrets } from "./oauth.ts";
+import { readEntry, type ServerConfig, type ServerEntry, withoutApiKey } from "./config/entry.ts";
 import { Remembered } from "./remembered.ts";
-import type { Listing, Server, ServerOptions } from "./server.ts";
+import type { Listing, Server, ServerOptions } from "./supervisor.ts";
+import { storedSecrets } from "./transport/oauth.ts";
 
 /** How much of one server's log output one run records. */
 const MAX_LOG_CHARS = 256_000;
@@ -147,7 +148,7 @@ export class McpServers implements ToolSource, AsyncDisposable {
 
   #load(): Promise<Server[]> {
     const notify = (notice: Notice) => this.#listeners.forEach((listener) => listener(notice));
-    return this.#loading ??= import("./server.ts").then(({ Server }) =>
+    return this.#loading ??= import("./supervisor.ts").then(({ Server }) =>
       this.#servers = this.#configs.map((config) => new Server(config, this.#options, notify))
     );
   }

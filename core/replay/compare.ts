@@ -1,10 +1,11 @@
 // Readable differences between what was recorded and what happens now.
 import { structuredPatch } from "diff";
-import type { CallResult } from "../agent/events.ts";
-import { sha256 } from "../agent/hash.ts";
-import { messageOf, usageError } from "../agent/outcome.ts";
-import { clip } from "../agent/text.ts";
-import { isObject, type Toolset } from "../agent/tools.ts";
+import { sha256 } from "../base/hash.ts";
+import { isObject } from "../base/json.ts";
+import { messageOf, usageError } from "../base/outcome.ts";
+import { clip } from "../base/text.ts";
+import type { CallResult } from "../loop/events.ts";
+import type { Toolset } from "../loop/toolset.ts";
 
 const IGNORED = "(ignored)";
 const MAX_DIFF_LINES = 60;

@@ -1,13 +1,14 @@
 // The Model and Tools ports, answered from a journal.
 import { Buffer } from "node:buffer";
-import { Body } from "../agent/body.ts";
-import type { Attempt, CallResult, Entry, EntryOf } from "../agent/events.ts";
-import { withoutThinking } from "../agent/history.ts";
-import type { Verdict } from "../agent/loop.ts";
-import { ToolloopError } from "../agent/outcome.ts";
-import type { Call, Group, Model, ModelTraits, SendOptions, Tools } from "../agent/ports.ts";
-import { textOf, type Toolset } from "../agent/tools.ts";
+import { textOf } from "../base/content.ts";
+import { ToolloopError } from "../base/outcome.ts";
 import { traitsOf } from "../claude/models.ts";
+import { Body } from "../loop/body.ts";
+import type { Attempt, CallResult, Entry, EntryOf } from "../loop/events.ts";
+import { withoutThinking } from "../loop/history.ts";
+import type { Verdict } from "../loop/loop.ts";
+import type { Call, Group, Model, ModelTraits, SendOptions, Tools } from "../loop/ports.ts";
+import type { Toolset } from "../loop/toolset.ts";
 import { Comparer, type Difference } from "./compare.ts";
 import { type Beat, isBeat, type Take } from "./tape.ts";
 

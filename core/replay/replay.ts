@@ -1,15 +1,15 @@
 // Runs a recorded conversation again: the real loop, on Claude's recorded replies.
-import { systemClock } from "../agent/abort.ts";
-import { Conversation, type ConversationOptions } from "../agent/conversation.ts";
-import type { CallResult, Entry } from "../agent/events.ts";
-import { type Outcome, ToolloopError, usageError } from "../agent/outcome.ts";
-import { toolTest, withoutDenied } from "../agent/permissions.ts";
-import type { Tools } from "../agent/ports.ts";
-import { fold } from "../agent/fold.ts";
-import { clip } from "../agent/text.ts";
-import type { Toolset } from "../agent/tools.ts";
+import { systemClock } from "../base/abort.ts";
+import { type Outcome, ToolloopError, usageError } from "../base/outcome.ts";
+import { clip } from "../base/text.ts";
 import { type GivenTools, openTools } from "../chat.ts";
-import { readJournal } from "../journal/read.ts";
+import { Conversation, type ConversationOptions } from "../loop/conversation.ts";
+import type { CallResult, Entry } from "../loop/events.ts";
+import { fold } from "../loop/fold.ts";
+import type { Tools } from "../loop/ports.ts";
+import type { Toolset } from "../loop/toolset.ts";
+import { toolTest, withoutDenied } from "../rules/globs.ts";
+import { readJournal } from "../store/files/read.ts";
 import { Comparer, type Difference } from "./compare.ts";
 import { Player, type Witness } from "./player.ts";
 import { takesOf } from "./tape.ts";

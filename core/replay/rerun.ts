@@ -1,15 +1,15 @@
 // Asks Claude again from some cycle on. Its calls are answered from the record, and never reach a server.
-import { systemClock } from "../agent/abort.ts";
-import { Conversation, type ConversationOptions, type RunOptions } from "../agent/conversation.ts";
-import type { Entry } from "../agent/events.ts";
-import { ENDINGS, ToolloopError, usageError } from "../agent/outcome.ts";
-import type { Call, Model, Tools } from "../agent/ports.ts";
-import type { Result } from "../agent/result.ts";
-import { scrub } from "../agent/secrets.ts";
-import { fold } from "../agent/fold.ts";
-import { sameCall } from "../agent/state.ts";
-import { readJournal } from "../journal/read.ts";
+import { systemClock } from "../base/abort.ts";
+import { ENDINGS, ToolloopError, usageError } from "../base/outcome.ts";
+import { scrub } from "../base/secrets.ts";
+import { Conversation, type ConversationOptions, type RunOptions } from "../loop/conversation.ts";
+import type { Entry } from "../loop/events.ts";
+import { fold } from "../loop/fold.ts";
+import type { Call, Model, Tools } from "../loop/ports.ts";
+import type { Result } from "../loop/result.ts";
+import { sameCall } from "../loop/state.ts";
 import { openRecording, warningsTo } from "../recording.ts";
+import { readJournal } from "../store/files/read.ts";
 import { callsIn, type CycleCall, cyclesOf } from "../views/cycles.ts";
 import type { Difference } from "./compare.ts";
 import { differs } from "./player.ts";

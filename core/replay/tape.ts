@@ -1,6 +1,6 @@
 // A journal as the runs to play again, each with the events that moved its conversation on.
-import type { Entry, EntryOf, Settings } from "../agent/events.ts";
-import type { Toolset } from "../agent/tools.ts";
+import type { Entry, EntryOf, Settings } from "../loop/events.ts";
+import type { Toolset } from "../loop/toolset.ts";
 
 export interface Beat {
   entry: Entry;

@@ -1,12 +1,12 @@
 // Submits runs to a Restate cluster through its ingress, and fetches their results and journals.
 import process from "node:process";
-import { systemClock } from "../agent/abort.ts";
-import type { RunOptions } from "../agent/conversation.ts";
-import type { Entry } from "../agent/events.ts";
-import { ToolloopError, usageError, wasAnswered, withCause } from "../agent/outcome.ts";
-import type { Result } from "../agent/result.ts";
-import { gist } from "../agent/text.ts";
-import { isHttpUrl } from "../environment.ts";
+import { systemClock } from "../base/abort.ts";
+import { ToolloopError, usageError, wasAnswered, withCause } from "../base/outcome.ts";
+import { gist } from "../base/text.ts";
+import type { RunOptions } from "../loop/conversation.ts";
+import type { Entry } from "../loop/events.ts";
+import type { Result } from "../loop/result.ts";
+import { isHttpUrl } from "../system/environment.ts";
 import { type Job, keyOf, readPages, type Status, WORKFLOW } from "./protocol.ts";
 
 const RETRIES = 5;

@@ -1,7 +1,7 @@
 // A cluster's journal, copied into the local log folder so that `logs` and `replay` work on it.
-import type { Entry } from "../agent/events.ts";
-import { usageError } from "../agent/outcome.ts";
-import { apply, fold } from "../agent/fold.ts";
+import { usageError } from "../base/outcome.ts";
+import type { Entry } from "../loop/events.ts";
+import { apply, fold } from "../loop/fold.ts";
 import { openRecording } from "../recording.ts";
 
 /** Adds what the local copy lacks, and gives those entries. */

@@ -1,7 +1,7 @@
 // What a client and a worker say to each other. Nothing here can name a command or allow a write.
-import type { RunOptions } from "../agent/conversation.ts";
-import type { Entry, Settings } from "../agent/events.ts";
-import type { JsonObject } from "../agent/tools.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { RunOptions } from "../loop/conversation.ts";
+import type { Entry, Settings } from "../loop/events.ts";
 
 export const WORKFLOW = "toolloop";
 

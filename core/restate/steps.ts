@@ -1,14 +1,15 @@
 // The loop's ports as Restate's durable steps. After a crash Restate runs the loop again from its start, and gives each
 // finished step its stored value, so all that the loop sees, even the time, must come out of a step.
 import { RestatePromise, type WorkflowContext } from "@restatedev/restate-sdk";
-import { timeoutError } from "../agent/abort.ts";
-import type { CallResult } from "../agent/events.ts";
-import { sha256 } from "../agent/hash.ts";
-import { type Outcome, outcomeOf, ToolloopError } from "../agent/outcome.ts";
-import type { Call, Group, Ports } from "../agent/ports.ts";
-import { answer, UNKNOWN_OUTCOME } from "../agent/schedule.ts";
-import { head } from "../agent/text.ts";
-import { type Notice, textBlock, type Toolset } from "../agent/tools.ts";
+import { timeoutError } from "../base/abort.ts";
+import { textBlock } from "../base/content.ts";
+import { sha256 } from "../base/hash.ts";
+import { type Outcome, outcomeOf, ToolloopError } from "../base/outcome.ts";
+import { head } from "../base/text.ts";
+import type { CallResult } from "../loop/events.ts";
+import type { Call, Group, Ports } from "../loop/ports.ts";
+import { answer, UNKNOWN_OUTCOME } from "../loop/schedule.ts";
+import type { Notice, Toolset } from "../loop/toolset.ts";
 
 /** Restate does not fail a value over 32 MiB: it runs the step again, for ever. */
 const MAX_VALUE_CHARS = 4_000_000;

@@ -7,12 +7,12 @@ import {
   type WorkflowSharedContext,
 } from "@restatedev/restate-sdk";
 import { z } from "zod";
-import { Conversation } from "../agent/conversation.ts";
-import type { Entry } from "../agent/events.ts";
-import { outcomeOf, usageError } from "../agent/outcome.ts";
-import { type Result, resultOf } from "../agent/result.ts";
-import { newState } from "../agent/state.ts";
-import { describeIssues } from "../agent/tool.ts";
+import { outcomeOf, usageError } from "../base/outcome.ts";
+import { Conversation } from "../loop/conversation.ts";
+import type { Entry } from "../loop/events.ts";
+import { type Result, resultOf } from "../loop/result.ts";
+import { newState } from "../loop/state.ts";
+import { describeIssues } from "../tools/functions.ts";
 import { type Job, keyOf, type Page, readPages, type Settlement, type Status, WORKFLOW } from "./protocol.ts";
 import { journalKey, type Live, Steps } from "./steps.ts";
 

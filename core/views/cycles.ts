@@ -1,7 +1,7 @@
-import type { Entry, EntryOf } from "../agent/events.ts";
-import type { Call } from "../agent/ports.ts";
-import type { JsonObject } from "../agent/tools.ts";
-import { noSpending, spend, type Spending } from "../agent/usage.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Entry, EntryOf } from "../loop/events.ts";
+import type { Call } from "../loop/ports.ts";
+import { noSpending, spend, type Spending } from "../loop/usage.ts";
 
 export interface CycleCall extends Call {
   start?: EntryOf<"tool_call">;

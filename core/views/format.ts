@@ -1,8 +1,9 @@
 // Small pieces of wording that every view shares.
-import type { CallResult, Discard, Entry, Feature } from "../agent/events.ts";
-import { clip, grouped, plural } from "../agent/text.ts";
-import type { ResultBlock, Toolset } from "../agent/tools.ts";
-import { inputTokens, type Spending } from "../agent/usage.ts";
+import type { Block } from "../base/content.ts";
+import { clip, grouped, plural } from "../base/text.ts";
+import type { CallResult, Discard, Entry, Feature } from "../loop/events.ts";
+import type { Toolset } from "../loop/toolset.ts";
+import { inputTokens, type Spending } from "../loop/usage.ts";
 
 // deno-lint-ignore no-control-regex
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
@@ -36,7 +37,7 @@ export function spendingLine({ usage, costUsd }: Spending): string {
   return `${input}, ${grouped(usage.output_tokens)} out · ${dollars(costUsd)}`;
 }
 
-export const contentText = (content: ResultBlock[]): string =>
+export const contentText = (content: Block[]): string =>
   content.map((block) => block.type === "text" ? block.text : `[${block.type}]`).join("\n");
 
 /** Rows of cells as aligned columns. */

@@ -4,11 +4,11 @@ import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import process from "node:process";
-import type { Entry } from "../agent/events.ts";
-import { ENDINGS } from "../agent/outcome.ts";
-import { textOf } from "../agent/tools.ts";
-import { inputTokens, usageOf } from "../agent/usage.ts";
-import { VERSION } from "../version.ts";
+import { textOf } from "../base/content.ts";
+import { ENDINGS } from "../base/outcome.ts";
+import { VERSION } from "../base/version.ts";
+import type { Entry } from "../loop/events.ts";
+import { inputTokens, usageOf } from "../loop/usage.ts";
 
 // A provider of our own, so that a program's global one is left alone.
 const provider = new BasicTracerProvider({

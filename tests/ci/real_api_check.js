@@ -1,7 +1,7 @@
 // The one check against Anthropic's own API. It needs a key, and costs a few cents.
 import assert from "node:assert/strict";
 import process from "node:process";
-import { findApiKey } from "../../core/environment.ts";
+import { findApiKey } from "../../core/system/environment.ts";
 import { manyTools } from "../../bench/measure.js";
 import { binary } from "../support/binary.js";
 import { RUN, scenario } from "../support/sandbox.js";

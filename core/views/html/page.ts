@@ -1,15 +1,15 @@
 // A conversation as one HTML file that needs nothing else.
 import type { ContentBlock } from "@anthropic-ai/sdk/resources/messages";
 import { createHash } from "node:crypto";
-import type { Entry } from "../../agent/events.ts";
-import { ENDINGS } from "../../agent/outcome.ts";
-import type { State } from "../../agent/state.ts";
-import { clip, grouped, plural } from "../../agent/text.ts";
-import type { ResultBlock } from "../../agent/tools.ts";
-import { inputTokens, type Usage } from "../../agent/usage.ts";
+import type { Block } from "../../base/content.ts";
+import { ENDINGS } from "../../base/outcome.ts";
+import { clip, grouped, plural } from "../../base/text.ts";
+import type { Entry } from "../../loop/events.ts";
+import type { State } from "../../loop/state.ts";
+import { inputTokens, type Usage } from "../../loop/usage.ts";
 import type { Cycle, CycleCall } from "../cycles.ts";
 import { dollars, duration, minuteOf, remarkOn } from "../format.ts";
-import { statusOf } from "../story.ts";
+import { statusOf } from "../logs/story.ts";
 import { Markup, markup } from "./markup.ts";
 import { SCRIPT } from "./script.ts";
 import { STYLE } from "./style.ts";
@@ -23,7 +23,7 @@ const cached = (usage: Usage): string =>
 const folded = (title: string, text: string): Markup =>
   markup`<details><summary class="soft">${title}</summary><pre>${text}</pre></details>`;
 
-function resultBlock(block: ResultBlock): Markup {
+function resultBlock(block: Block): Markup {
   if (block.type === "text") return markup`<pre>${block.text}</pre>`;
   if (block.type !== "image" || block.source.type !== "base64") {
     return markup`<p class="soft">A ${block.type} was attached.</p>`;

@@ -1,0 +1,129 @@
+// Append-only files of JSON lines, which a crash can leave with a torn last line and with no other damage.
+import { Buffer } from "node:buffer";
+import { closeSync, constants, fdatasync, fstatSync, ftruncateSync, openSync, readSync, writeSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { dirname } from "node:path";
+import process from "node:process";
+import { promisify } from "node:util";
+import { ToolloopError } from "../base/outcome.ts";
+import { causeOf } from "./files.ts";
+
+const CHUNK = 65_536;
+const NEWLINE = 0x0a;
+const syncData = promisify(fdatasync);
+
+export interface Line {
+  text: string;
+  number: number;
+  /** It has no line end. */
+  torn: boolean;
+}
+
+/** A file's lines, read a piece at a time so that memory does not grow with the file. */
+export function* linesOf(file: string): Generator<Line> {
+  const fd = openSync(file, "r");
+  try {
+    let pieces: Buffer[] = [], number = 0;
+    const take = (torn: boolean): Line => {
+      const text = (pieces.length === 1 ? pieces[0] : Buffer.concat(pieces)).toString();
+      pieces = [];
+      return { text, number: ++number, torn };
+    };
+    while (true) {
+      const buffer = Buffer.allocUnsafe(CHUNK), chunk = buffer.subarray(0, readSync(fd, buffer));
+      if (!chunk.length) break;
+      let from = 0;
+      for (let end; (end = chunk.indexOf(NEWLINE, from)) >= 0; from = end + 1) {
+        pieces.push(chunk.subarray(from, end));
+        yield take(false);
+      }
+      if (from < chunk.length) pieces.push(chunk.subarray(from));
+    }
+    if (pieces.length) yield take(true);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function wholeLength(fd: number, size: number): number {
+  const buffer = Buffer.allocUnsafe(4096);
+  for (let end = size; end > 0; end -= buffer.length) {
+    const from = Math.max(0, end - buffer.length);
+    const at = buffer.subarray(0, readSync(fd, buffer, 0, end - from, from)).lastIndexOf(NEWLINE);
+    if (at >= 0) return from + at + 1;
+  }
+  return 0;
+}
+
+const folderSyncs = new Map<string, { running?: Promise<unknown>; next?: Promise<void> }>();
+
+/** Makes a new file's name survive a power cut. All who ask while a sync is under way share the next one. */
+function syncFolder(folder: string): Promise<void> {
+  const syncs = folderSyncs.get(folder) ?? {};
+  folderSyncs.set(folder, syncs);
+  return syncs.next ??= (async () => {
+    await syncs.running;
+    syncs.running = syncs.next!.catch(() => {});
+    syncs.next = undefined;
+    const handle = await open(folder);
+    await handle.sync().finally(() => handle.close());
+  })();
+}
+
+export class LineWriter {
+  readonly #file: string;
+  readonly #fd: number;
+  #length: number;
+  /** Why nothing more can be written. */
+  #failure?: string;
+  #folderSynced = process.platform === "win32"; // which cannot open a folder
+
+  /** Opens or creates the file, and cuts off a torn last line. The caller holds its lock. */
+  constructor(file: string) {
+    this.#file = file;
+    this.#fd = openSync(file, constants.O_RDWR | constants.O_CREAT, 0o600);
+    const { size } = fstatSync(this.#fd);
+    this.#length = size && wholeLength(this.#fd, size);
+    if (this.#length < size) ftruncateSync(this.#fd, this.#length);
+  }
+
+  /** After one failure all later writes fail too, so that the file never has a gap. Gives the bytes written. */
+  append(value: unknown): number {
+    if (this.#failure) throw new ToolloopError("failed", this.#failure);
+    try {
+      const bytes = Buffer.from(`${JSON.stringify(value)}\n`);
+      for (let done = 0; done < bytes.length;) {
+        done += writeSync(this.#fd, bytes, done, bytes.length - done, this.#length + done);
+      }
+      this.#length += bytes.length;
+      return bytes.length;
+    } catch (error) {
+      throw this.#fail(error);
+    }
+  }
+
+  /** The value on the line that has these bytes. */
+  read(from: number, length: number): unknown {
+    const bytes = Buffer.allocUnsafe(length);
+    return JSON.parse(bytes.toString("utf8", 0, readSync(this.#fd, bytes, 0, length, from)));
+  }
+
+  async sync(): Promise<void> {
+    try {
+      await Promise.all([syncData(this.#fd), this.#folderSynced || syncFolder(dirname(this.#file))]);
+      this.#folderSynced = true;
+    } catch (error) {
+      throw this.#fail(error);
+    }
+  }
+
+  close(): void {
+    this.#failure = `${this.#file} is closed.`;
+    closeSync(this.#fd);
+  }
+
+  #fail(error: unknown): ToolloopError {
+    this.#failure = `Cannot write ${this.#file}: ${causeOf(error)} Then resume the run.`;
+    return new ToolloopError("failed", this.#failure);
+  }
+}
