@@ -1,142 +1,241 @@
-// The flags that commands share, and the shape that they arrive in.
-import { type Command, InvalidArgumentError, Option } from "commander";
-import process from "node:process";
-import type { Effort } from "../core/loop/events.ts";
-import type { ConfigSources } from "../core/mcp/config/sources.ts";
+// Each command's flags. Its handler's type comes from here, so the two cannot disagree.
+import { oneOf } from "../core/base/kinds.ts";
+import {
+  checked,
+  count,
+  type Flag,
+  type FlagsOf,
+  list,
+  numberIn,
+  pairs,
+  refuseValue,
+  text,
+  toggle,
+  under,
+} from "./flag.ts";
+import { settingFlags } from "./setting_flags.ts";
 
-export interface ServerFlags extends ConfigSources {
-  toolTimeout?: number;
-}
+const agent = { agent: text("--agent <file>", "the agent file; a flag overrides its key, and rules add up") };
+const vars = { vars: pairs("--var <NAME=VALUE>", "a variable, for the prompt, the rules and fixed arguments") };
+const key = { key: text("--key <key>", "names the job: the same key again goes on with it, or gives its result") };
+const attach = { attach: list("--attach <file>", "an image, a PDF or a text file, to go with the prompt") };
+const noStdin = { noStdin: toggle("--no-stdin", "do not read standard input") };
+const parallel = (what: string) => ({ parallel: count("--parallel <n>", `how many ${what}`) });
+const economy = { economy: toggle("--economy", "use Message Batches: half the price, and it may take hours") };
+const junit = under("Output:", { junit: text("--junit <file>", "also write a JUnit report") });
+const cluster = under("Cluster:", {
+  cluster: text("--cluster <url>", "run on the Restate cluster with this ingress address"),
+});
+const host = { host: text("--host <address>", "the address to listen on (default: 127.0.0.1)") };
 
-export interface PermissionFlags {
-  allow?: string[];
-  deny?: string[];
-}
+const servers = under("Servers:", {
+  mcpConfig: list("--mcp-config <file>", "read servers from this file, and not from the usual ones"),
+  stdio: list("--stdio <command>", "start this command as a server"),
+  env: pairs("--env <NAME=VALUE>", "a variable for each --stdio"),
+  url: list("--url <url>", "use this remote server"),
+  headers: pairs("--header <NAME: VALUE>", "a header for each --url", /\s*[:=]\s*/),
+  trace: toggle("--trace", "print each JSON-RPC message, with secrets masked"),
+  ...settingFlags("servers"),
+});
 
-export interface ApiFlags {
-  prices?: string;
-  maxRetries?: number;
-}
+const record = settingFlags("record");
+const optionalRecord = { ...record, ...under("The record:", { noLog: toggle("--no-log", "keep no record") }) };
+const job = { ...servers, ...settingFlags("permissions", "model", "api", "limits") };
 
-export interface ModelFlags extends ApiFlags {
-  model?: string;
-  systemPrompt?: string;
-  maxTokens?: number;
-  effort?: Effort;
-}
+const sessions = under("Sessions:", {
+  continue: toggle("-c, --continue", "go on with the latest conversation"),
+  resume: text("-r, --resume <id>", "go on with this conversation"),
+});
 
-export interface JobFlags extends ServerFlags, PermissionFlags, ModelFlags {
-  maxSteps?: number;
-  maxBudgetUsd?: number;
-  timeout?: number;
-  maxResultChars?: number;
-  logDir: string;
-  log?: boolean;
-  jsonSchema?: string;
-  cluster?: string;
-}
+const decisions = under("Decisions:", {
+  approve: toggle("--approve", "run the calls that wait"),
+  reject: {
+    ...text("--reject [why]", "refuse the calls that wait, and tell Claude why"),
+    read: (why: string) => why ?? "",
+  },
+  call: list("--call <id>", "settle only this call"),
+  edit: text("--edit <json>", "with --approve: changes to one call's input"),
+  by: text("--by <name>", "who decides (default: the system's user)"),
+});
 
-export interface SessionFlags {
-  continue?: boolean;
-  resume?: string;
-}
-
-export interface DecisionFlags {
-  approve?: boolean;
-  reject?: string | true;
-  call?: string[];
-}
-
-export interface BatchFlags extends JobFlags, DecisionFlags {
-  input: string;
-  output: string;
-  idField?: string;
-  parallel: number;
-  limit?: number;
-  maxErrors?: number;
-  row?: string[];
-}
-
-export interface OutputFlags {
-  outputFormat: "text" | "json" | "stream-json";
-}
-
-function numeric(test: (value: number) => boolean, expected: string): (text: string) => number {
-  return (text) => {
-    if (!text.trim() || !test(Number(text))) throw new InvalidArgumentError(`It must be ${expected}.`);
-    return Number(text);
+function formats<const Format extends string>(...names: Format[]): { format: Flag<"text" | "json" | Format> } {
+  const kind = oneOf<"text" | "json" | Format>("text", "json", ...names);
+  const json: Flag<"json"> = { usage: "--json", about: "short for --output-format json", read: () => "json" };
+  const about = `${["text", "json", ...names].join(", ")}: what standard output carries`;
+  return {
+    format: {
+      usage: "--output-format <format>",
+      about,
+      group: "Output:",
+      read: (given) => checked(kind, given),
+      also: [json],
+    },
   };
 }
 
-export const count = (least: number): (text: string) => number =>
-  numeric((value) => Number.isInteger(value) && value >= least, `a whole number, ${least} or more`);
-const amount = numeric((value) => value > 0 && Number.isFinite(value), "a number above 0");
-export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-
-export type FlagGroup = (command: Command) => Command;
-
-export const servers: FlagGroup = (command) =>
-  command.optionsGroup("Servers:")
-    .option("--mcp-config <file>", "read servers from this file, and no other (repeatable)", repeated)
-    .option("--stdio <command>", "start this command as a server (repeatable)", repeated)
-    .option("--url <url>", "use this remote server (repeatable)", repeated)
-    .option("--tool-timeout <seconds>", "give up on a call after this long with no progress (default: 120)", amount);
-
-export const permissions: FlagGroup = (command) =>
-  command.optionsGroup("Permissions:")
-    .option("--allow <glob>", "run these writes without asking (repeatable)", repeated)
-    .option("--deny <glob>", "do not offer these tools (repeatable)", repeated);
-
-export const api: FlagGroup = (command) =>
-  command.optionsGroup("Model:")
-    .addOption(new Option("--prices <file-or-json>", "add or replace prices, by model").env("TOOLLOOP_PRICES"))
-    .option("--max-retries <n>", "retries of a request that failed for a passing reason (default: 5)", count(0));
-
-export const model: FlagGroup = (command) =>
-  api(
-    command.optionsGroup("Model:")
-      .option("-m, --model <name>", "(default: ANTHROPIC_MODEL, or claude-sonnet-5-6)")
-      .option("-s, --system-prompt <text>", "the system prompt")
-      .option("--max-tokens <n>", "the most tokens in one reply (default: 32000, raised as needed)", count(1))
-      .addOption(
-        new Option("--effort <level>", "how hard Claude works").choices(["low", "medium", "high", "xhigh", "max"]),
-      ),
-  );
-
-export const limits: FlagGroup = (command) =>
-  command.optionsGroup("Limits:")
-    .option("--max-steps <n>", "rounds of tool calls (default: 20)", count(0))
-    .option("--max-budget-usd <dollars>", "start nothing more once this much is spent", amount)
-    .option("--timeout <seconds>", "stop after this long", amount)
-    .option("--max-result-chars <n>", "cut longer results into pages (default: 100000)", count(1));
-
-export const logDir: FlagGroup = (command) =>
-  command.optionsGroup("The record:")
-    .option("--log-dir <dir>", "where the record is kept", process.env.TOOLLOOP_LOG_DIR || "logs");
-
-export const noLog: FlagGroup = (command) => logDir(command).option("--no-log", "keep no record");
-
-export const sessions: FlagGroup = (command) =>
-  command.optionsGroup("Sessions:")
-    .addOption(new Option("-c, --continue", "go on with the latest conversation").conflicts("resume"))
-    .option("-r, --resume <id>", "go on with this conversation");
-
-export const decisions: FlagGroup = (command) =>
-  command.optionsGroup("Sessions:")
-    .addOption(new Option("--approve", "run the calls that wait").conflicts("reject"))
-    .option("--reject [why]", "refuse the calls that wait, and tell Claude why")
-    .option("--call <id>", "settle only this call (repeatable)", repeated);
-
-export const jsonSchema: FlagGroup = (command) =>
-  command.optionsGroup("Output:")
-    .option("--json-schema <file-or-json>", "the answer must be JSON that meets this schema");
-
-export const output = (...formats: OutputFlags["outputFormat"][]): FlagGroup => (command) => {
-  const format = new Option("--output-format <format>", "what standard output carries");
-  return command.optionsGroup("Output:")
-    .addOption(format.choices(["text", ...formats]).default("text"))
-    .addOption(new Option("--json", "short for --output-format json").implies({ outputFormat: "json" }));
+const json = formats();
+const reading = { ...agent, ...json, ...record };
+const period = {
+  since: text("--since <when>", "only since this date or age, such as 2027-01-31 or 7d"),
+  until: text("--until <when>", "only up to this date or age"),
 };
 
-export const cluster: FlagGroup = (command) =>
-  command.optionsGroup("Cluster:").option("--cluster <url>", "run on the Restate cluster with this ingress address");
+export const FLAGS = {
+  demo: { offline: toggle("--offline", "use the scripted model even when there is a key"), ...record },
+  run: {
+    ...agent,
+    ...vars,
+    ...key,
+    ...attach,
+    ...noStdin,
+    ...job,
+    ...formats("stream-json"),
+    ...settingFlags("output"),
+    ...under("Output:", { save: text("--save <file>", "keep a copy of the journal, as a test for replay or eval") }),
+    ...sessions,
+    ...decisions,
+    ...optionalRecord,
+    ...cluster,
+  },
+  chat: { ...agent, ...vars, ...key, ...attach, ...job, ...sessions, ...optionalRecord },
+  batch: {
+    ...agent,
+    input: text("--input <file>", "a CSV, TSV or JSON Lines file"),
+    outputFile: text("--output <file>", "the file to write: .csv for a spreadsheet, or JSON Lines"),
+    idField: text("--id-field <field>", "the field that names each row (default: a hash of the fields in use)"),
+    key: text("--key <template>", "each row's key, such as ticket-{{id}}: no key runs twice, whatever the output"),
+    attach: list("--attach <template>", "a file for each row's prompt, such as {{photo}}"),
+    ...vars,
+    ...parallel("rows run at once (default: 8)"),
+    limit: count("--limit <n>", "do only the first n rows"),
+    maxErrors: count("--max-errors <n>", "start no more rows once this many have failed"),
+    ...economy,
+    ...job,
+    ...settingFlags("output"),
+    ...decisions,
+    ...under("Decisions:", {
+      row: list("--row <id>", "settle only this row"),
+      listing: count("--listing <n>", "settle only the calls that had been shown by this listing"),
+    }),
+    ...optionalRecord,
+    ...cluster,
+  },
+  serve: {
+    agents: list("--agent <file>", "an agent to serve as a tool"),
+    port: count("--port <n>", "serve HTTP, with the inbox, in place of stdio; 0 takes a free port", 0),
+    ...host,
+    publicUrl: text("--public-url <url>", "behind a proxy: the address that people use"),
+    userHeader: text("--user-header <name>", "behind a proxy: the header that has the approver's name"),
+    askHost: toggle("--ask-host", "on stdio: put calls that wait to the host's user"),
+    ...parallel("runs go at once (default: 16)"),
+    ...job,
+    ...optionalRecord,
+  },
+  tools: {
+    ...agent,
+    servers: toggle("--servers", "show each server's protocol, instructions, prompts and resources"),
+    ...servers,
+    ...settingFlags("permissions"),
+    ...json,
+  },
+  call: {
+    ...agent,
+    ...vars,
+    dryRun: toggle("--dry-run", "only say what the rules would do with this call"),
+    isPrompt: toggle("--prompt", "the name is of a server's prompt, to fetch"),
+    isResource: toggle("--resource", "the name is a resource's URI, to read"),
+    ...noStdin,
+    ...servers,
+    ...settingFlags("permissions"),
+    ...json,
+    ...record,
+  },
+  logs: {
+    tool: text("--tool <glob>", "only those that called this tool"),
+    outcome: text("--outcome <kind>", 'only those that ended so: success, waiting, "error" for any failure, and more'),
+    ...period,
+    limit: count("-n, --limit <n>", "how many to list (default: 20 on a terminal, else all)"),
+    ...reading,
+  },
+  show: {
+    cycle: count("--cycle <n>", "show this cycle in full, counting from 1"),
+    showsRequest: toggle("--request", "print the cycle's request body, byte for byte"),
+    attempt: count("--attempt <n>", "with --request: which attempt (default: the last)"),
+    ...reading,
+  },
+  view: { outputFile: text("--output <file>", "where to write it (default: in the log folder)"), ...reading },
+  export: { outputFile: text("--output <file>", "where to write it (default: standard output)"), ...agent, ...record },
+  why: reading,
+  cost: {
+    groupBy: {
+      usage: "--by <what>",
+      about: "agent, model, tool or day (default: day)",
+      read: (given: string) => checked(oneOf("agent", "model", "tool", "day"), given),
+    },
+    ...period,
+    ...reading,
+  },
+  prune: {
+    olderThan: text("--older-than <when>", "an age or a date (default: 30d)"),
+    dryRun: toggle("--dry-run", "only say what would be removed"),
+    ...reading,
+  },
+  fetch: { ...agent, ...record, ...cluster },
+  replay: {
+    ...agent,
+    liveTools: toggle("--live-tools", "send Claude's recorded calls to today's servers, and compare"),
+    ignore: list("--ignore <path-or-pattern>", "with --live-tools: a JSON path or a pattern that may change"),
+    update: toggle("--update", "with --live-tools: accept the changes, and write them into the journals"),
+    liveModel: toggle("--live-model", "ask Claude again, on one journal's results; a prompt after it replaces its own"),
+    from: count("--from <n>", "with --live-model: the first cycle to ask again (default: 1)"),
+    ...job,
+    ...json,
+    ...junit,
+    ...optionalRecord,
+  },
+  eval: {
+    ...agent,
+    repeat: count("--repeat <n>", "trials of each case on each model (default: 1)"),
+    minPass: {
+      usage: "--min-pass <share>",
+      about: "exit with 6 if a model passes less than this share (default: 1)",
+      read(given: string) {
+        if (numberIn(given) >= 0 && numberIn(given) <= 1) return Number(given);
+        throw refuseValue("must be from 0 to 1, such as 0.9");
+      },
+    },
+    baseline: text("--baseline <file>", "compare with this earlier --json report"),
+    judgeModel: text("--judge-model <name>", "the model for judge expectations (default: sonnet)"),
+    ...parallel("trials run at once (default: 8)"),
+    ...economy,
+    ...job,
+    model: { ...list("-m, --model <name>", "a model to try"), group: "Model:" },
+    ...json,
+    ...junit,
+    ...optionalRecord,
+  },
+  worker: {
+    ...agent,
+    ...host,
+    port: count("--port <n>", "the port to listen on (default: 9080)", 0),
+    identityKeys: list("--identity-key <key>", "take only requests that Restate signed with this key"),
+    ...servers,
+    ...settingFlags("permissions", "api"),
+    store: record.store,
+  },
+  mcpServer: {
+    db: text("--db <file>", "the shop's SQLite file (default: shop.db in the user's data folder)"),
+    baseUrl: text("--base-url <url>", "weather: where Open-Meteo's two APIs are"),
+    timeout: count("--timeout <seconds>", "weather: how long to wait for them (default: 10)"),
+  },
+  login: { ...agent, ...servers },
+  trust: {},
+};
+
+export type Flags<Command extends keyof typeof FLAGS> = FlagsOf<typeof FLAGS[Command]>;
+
+/** All that goes into making an agent. */
+export type AgentFlags = FlagsOf<typeof agent & typeof job & typeof optionalRecord> & Pick<Flags<"run">, "output">;
+
+export type DecisionFlags = FlagsOf<typeof decisions>;
+export type SessionFlags = FlagsOf<typeof sessions & typeof key & typeof vars & typeof cluster>;

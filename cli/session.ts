@@ -1,63 +1,74 @@
-// The conversation that `run` and `chat` work on: which one, with what servers, and watched how.
+// The conversation that `run` and `chat` work on: which one, and watched how.
+import type { Agent } from "../core/agent.ts";
 import { usageError } from "../core/base/outcome.ts";
-import { Chat, type ChatOptions } from "../core/chat.ts";
-import type { Approve } from "../core/loop/loop.ts";
-import type { McpServers } from "../core/mcp/servers.ts";
-import { findSession, journalFile } from "../core/store/files/folder.ts";
-import { readJournal } from "../core/store/files/read.ts";
+import type { Chat } from "../core/chat.ts";
+import type { Approve } from "../core/loop/run.ts";
+import type { OpenOptions } from "../core/options.ts";
+import type { Overview } from "../core/store/store.ts";
 import type { TerminalView } from "../core/views/terminal/view.ts";
-import type { DecisionFlags, JobFlags, SessionFlags } from "./flags.ts";
-import { canAsk, conversationOptions, questions } from "./options.ts";
+import { canAsk, questions } from "./agent.ts";
+import type { AgentFlags, SessionFlags } from "./flags.ts";
 
-/** The id that the flags name, or undefined for a new conversation. */
-export async function chooseSession(flags: JobFlags & SessionFlags & DecisionFlags): Promise<string | undefined> {
-  const { logDir, resume } = flags, deciding = flags.approve || flags.reject !== undefined;
+/** The id of the conversation to go on with. Undefined for a new one, and for one that a key finds. */
+export async function chooseSession(
+  { name, wiring: { store } }: Agent,
+  flags: SessionFlags,
+  isDeciding = false,
+): Promise<string | undefined> {
+  const { resume, key, cluster } = flags;
+  if ([flags.continue, resume, key].filter((given) => given !== undefined).length > 1) {
+    throw usageError("Give only one of --continue, --resume and --key.");
+  }
   if (!flags.continue && resume === undefined) {
-    if (deciding) throw usageError("--approve and --reject need --resume ID, or --continue.");
+    if (isDeciding && key === undefined) {
+      throw usageError("--approve and --reject need --resume ID, --key KEY or --continue.");
+    }
     return undefined;
   }
-  if (flags.log === false) throw usageError("--no-log cannot go with --continue or --resume, which need the record.");
-  if (resume !== undefined) return flags.cluster && resume.length === 36 ? resume : findSession(logDir, resume);
-  if (!deciding) return findSession(logDir, "last");
-  const { listSessions } = await import("../core/store/files/listing.ts");
-  const waiting = [...listSessions(logDir)].filter((listing) => listing.waiting);
+  if (!store) throw usageError("--no-log cannot go with --continue or --resume, which need the record.");
+  if (resume !== undefined) return cluster && resume.length === 36 ? resume : await store.find(resume);
+
+  const waiting: Overview[] = [];
+  for await (
+    const overview of store.list({ agents: name ? [name] : undefined, only: isDeciding ? "waiting" : undefined })
+  ) {
+    if (isDeciding) waiting.push(overview);
+    else if (overview.home !== "trial" && overview.home !== "replay") return overview.id;
+  }
   if (waiting.length === 1) return waiting[0].id;
-  if (!waiting.length) throw usageError(`No conversation in ${logDir} waits for a decision.`);
+  if (!isDeciding) {
+    throw usageError(`There are no conversations${name ? ` of ${name}` : ""} in ${store.place}. Check --log-dir.`);
+  }
+  if (!waiting.length) throw usageError(`No conversation in ${store.place} waits for a decision.`);
   const choices = waiting.slice(0, 20).map(({ id, prompt }) =>
     `\n  --resume ${id}  ${JSON.stringify(prompt.slice(0, 40))}`
   );
   throw usageError(`${waiting.length} conversations wait for a decision. Name one:${choices.join("")}`);
 }
 
-export function openChat(
-  flags: JobFlags,
-  servers: McpServers,
-  view: TerminalView,
-  stop: () => void,
-  more: ChatOptions,
-): Chat {
-  if (more.resume) {
-    let toolset;
-    for (const entry of readJournal(journalFile(flags.logDir, more.resume))) {
-      if (entry.type === "tools") toolset = entry.toolset;
-    }
-    const needed = [...new Set(toolset?.tools.flatMap(({ server }) => server ?? []))];
-    if (needed.length && !servers.names.length && !flags.mcpConfig) {
-      throw usageError(
-        `This conversation used the servers ${needed.join(", ")}. Give the same --mcp-config, --stdio or --url.`,
-      );
-    }
-    view.resumeFrom(toolset);
-  }
-  const approve: Approve = async (call, { signal }) => (await questions()).askApproval(call, signal, stop);
-  return new Chat({
-    ...conversationOptions(flags),
-    mcpServers: servers,
-    logDir: flags.log === false ? undefined : flags.logDir,
-    approve: canAsk() ? approve : undefined,
-    onEvent: view.onEvent,
-    onText: view.onText,
-    onProgress: view.onProgress,
-    ...more,
-  });
+interface Watching {
+  view: TerminalView;
+  /** Ctrl-C was pressed at a question. */
+  interrupt(): void;
+  by?: string;
+}
+
+export async function openChat(agent: Agent, options: OpenOptions, { view, interrupt, by }: Watching): Promise<Chat> {
+  const approve: Approve = async (call, context) => (await questions()).askApproval(call, context, interrupt);
+  const chat = await agent.chat(
+    { ...view.hooks, approve: canAsk() ? approve : undefined, ...options },
+    { decider: { how: "terminal", by } },
+  );
+  view.resumeFrom(chat.state.toolset);
+  return chat;
+}
+
+/** Going on with no servers at all is a forgotten flag. Naming a config that has none says that it is meant. */
+export function checkHasServers({ state }: Chat, { wiring }: Agent, flags: AgentFlags): void {
+  const needed = [...new Set(state.toolset?.tools.flatMap(({ server }) => server ?? []))];
+  if (!needed.length || wiring.servers.names.length || flags.mcpConfig || flags.agent) return;
+  const remedy = state.agent
+    ? `the file of the agent ${state.agent} with --agent`
+    : "the same --mcp-config, --stdio or --url";
+  throw usageError(`This conversation used the servers ${needed.join(", ")}. Give ${remedy}.`);
 }

@@ -8,7 +8,7 @@ export const interruption = (): ToolloopError => new ToolloopError("interrupted"
  * Aborts on a signal or at the time limit, so that the command can record its end and let its servers finish.
  * A second Ctrl-C exits at once, which kills them.
  */
-export function stopper(timeoutSeconds?: number, takesInterrupt?: () => boolean): AbortController {
+export function stopper(timeoutMs?: number, takesInterrupt?: () => boolean): AbortController {
   const stop = new AbortController();
   process.on("SIGINT", () => {
     if (stop.signal.aborted) process.exit(130);
@@ -17,6 +17,6 @@ export function stopper(timeoutSeconds?: number, takesInterrupt?: () => boolean)
   for (const signal of process.platform === "win32" ? [] : ["SIGTERM", "SIGHUP"]) {
     process.on(signal, () => stop.abort(new ToolloopError("terminated", `Ended by ${signal}.`)));
   }
-  if (timeoutSeconds) timeLimit(timeoutSeconds * 1000, stop).unref();
+  if (timeoutMs) timeLimit(timeoutMs, stop).unref();
   return stop;
 }

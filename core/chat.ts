@@ -1,67 +1,322 @@
-import process from "node:process";
-import { systemClock } from "./base/abort.ts";
-import { usageError } from "./base/outcome.ts";
-import { Claude, type ClaudeOptions } from "./claude/claude.ts";
-import { Conversation, type ConversationOptions, type Setup } from "./loop/conversation.ts";
-import type { Entry } from "./loop/events.ts";
-import type { ServerEntry } from "./mcp/config/entry.ts";
-import { McpServers } from "./mcp/servers.ts";
-import { openRecording, warningsTo } from "./recording.ts";
-import { findSession } from "./store/files/folder.ts";
-import { findEndpoint } from "./system/environment.ts";
-import { functionSource, type FunctionTool } from "./tools/functions.ts";
-import { Toolbox } from "./tools/toolbox.ts";
+// The one handle on a conversation: it opens each run, drives the loop, and records how the run ended.
+import type { Message, MessageParam } from "@anthropic-ai/sdk/resources/messages";
+import { setMaxListeners } from "node:events";
+import { abortOutcome, timeLimit } from "./base/abort.ts";
+import { replyText } from "./base/content.ts";
+import { sameJson } from "./base/json.ts";
+import {
+  errorOf,
+  type Outcome,
+  outcomeOf,
+  ToolloopError,
+  usageError,
+  wasAnswered,
+  wasStopped,
+  withCause,
+} from "./base/outcome.ts";
+import type { Scrub } from "./base/secrets.ts";
+import { type Event, JOURNAL_VERSION, type Settings } from "./loop/events.ts";
+import { loop } from "./loop/loop.ts";
+import { Recorder } from "./loop/recorder.ts";
+import { describeWaiting, type Result, resultOf, type WaitingCall } from "./loop/result.ts";
+import type { Ended, Run } from "./loop/run.ts";
+import { abandonedCalls, interruptedWrites } from "./loop/schedule.ts";
+import { isQueued, type State, totalsOf, uncheckedWrites } from "./loop/state.ts";
+import type { Notice } from "./loop/toolset.ts";
+import type { Usage } from "./loop/usage.ts";
+import { checkIsSame, type Opening, seedOf, settingsOf } from "./opening.ts";
+import type { AgentOptions, ConversationSettings, OpenOptions, Prompt, RunOptions, Settlement } from "./options.ts";
+import { gateFor, HookError, type Plan, type Planning, planRun } from "./plan.ts";
+import { decisionsFor, NotWaiting, systemUser } from "./rules/decisions.ts";
+import { type Rule, rulesOf } from "./rules/rule.ts";
+import { Wiring } from "./wiring.ts";
 
-export interface GivenTools {
-  tools?: FunctionTool[];
-  /** Entries as in a config file, which this chat starts and ends, or servers that many chats share. */
-  mcpServers?: Record<string, ServerEntry> | McpServers;
+export interface ChatOptions extends Omit<AgentOptions, "store">, OpenOptions {}
+
+interface Active {
+  turns: AsyncGenerator<Message>;
+  stop: AbortController;
+  /** The caller has a reply, and the run waits for it to ask for the next. */
+  atReply: boolean;
 }
 
-export interface ChatOptions
-  extends ConversationOptions, GivenTools, Partial<Omit<ClaudeOptions, "rateLimitPatienceMs">> {
-  /** Turns on the journal and the text logs. */
-  logDir?: string;
-  /** A conversation in `logDir` to go on with: its id, the start of its id, or `last`. */
-  resume?: string;
-  /** Sees each event as it is recorded. Without it, warnings go to `process.emitWarning`. */
-  onEvent?(entry: Entry): void;
-}
+/** A conversation with Claude. `agent.chat()` opens one of an agent's, and `new Chat()` is an agent with just one. */
+export class Chat implements AsyncDisposable {
+  readonly id: string;
+  /** Why the last run ended. */
+  outcome?: Outcome;
+  /** How the last run's job went, as `--output-format json` prints it. */
+  result?: Result;
+  readonly #opening: Opening;
+  readonly #recorder: Recorder;
+  #settings: Settings;
+  #givenRules: Rule[];
+  #closing?: Promise<unknown>;
+  #active?: Active;
 
-/** The Tools port for these options, and how to end the servers that were started for it. */
-export function openTools(
-  { tools = [], mcpServers = {} }: GivenTools,
-  apiKey?: string,
-): [Toolbox, () => Promise<void>] {
-  const servers = mcpServers instanceof McpServers ? mcpServers : new McpServers(mcpServers, { apiKey });
-  const toolbox = new Toolbox(tools.length ? [functionSource(tools), servers] : [servers], apiKey ? [apiKey] : []);
-  return [toolbox, async () => servers === mcpServers ? undefined : await servers.close()];
-}
-
-const emitWarnings = (entry: Entry): void =>
-  void (entry.type === "warning" && process.emitWarning(entry.text, "toolloop"));
-
-/** The live ports. The journal is locked from here on. */
-function setupOf(options: ChatOptions): Setup {
-  const { logDir, resume, onEvent = emitWarnings } = options;
-  if (resume !== undefined && logDir === undefined) throw usageError("To resume a conversation, give its logDir.");
-  const endpoint = findEndpoint(options), model = new Claude({ ...options, ...endpoint });
-  const [tools, closeTools] = openTools(options, endpoint.apiKey);
-  const id = resume === undefined ? crypto.randomUUID() : findSession(logDir!, resume);
-  const { journal, views, release, past } = openRecording(id, logDir, warningsTo(onEvent));
-  return {
-    id,
-    past,
-    ports: { model, tools, journal, clock: systemClock },
-    views: [...views, (entry) => onEvent(entry)],
-    defaultModel: process.env.ANTHROPIC_MODEL,
-    release: async () => void await Promise.all([release(), closeTools()]),
-  };
-}
-
-/** A conversation with Claude, over function tools and MCP servers. */
-export class Chat extends Conversation {
-  constructor(options: ChatOptions = {}) {
-    super(setupOf(options), { ...options, allow: options.allow ?? (options.approve ? [] : ["*"]) });
+  constructor(options: ChatOptions | Opening = {}) {
+    const opening = this.#opening = "ports" in options ? options : Wiring.openAlone(options);
+    this.id = opening.header.id;
+    try {
+      this.#recorder = new Recorder(opening.ports, opening.past, opening.views);
+      checkIsSame(this.state, opening.header);
+      this.#settings = settingsOf(opening.definition, this.state.settings, opening);
+      this.#givenRules = rulesOf(opening.definition);
+    } catch (error) {
+      if (opening !== options) opening.release?.(); // nobody gets an object to close
+      throw error;
+    }
   }
+
+  /** @internal */
+  get state(): State {
+    return this.#recorder.state;
+  }
+
+  get history(): readonly MessageParam[] {
+    return [...this.state.id ? this.state.messages : this.#opening.messages ?? []];
+  }
+
+  get usage(): Usage {
+    return { ...this.state.usage };
+  }
+
+  /** Null for a model with no known price. */
+  get costUsd(): number | null {
+    return this.state.costUsd;
+  }
+
+  get model(): string {
+    return this.#settings.model;
+  }
+
+  /** The calls that wait for a decision. */
+  get waiting(): WaitingCall[] {
+    return structuredClone(describeWaiting(this.state));
+  }
+
+  /** Changes the model or other settings, from the next run on. Rules and denials add up, and none is lifted. */
+  configure(settings: ConversationSettings): void {
+    const cleared = Object.keys(settings).filter((name) => !["model", "rules", "deny"].includes(name));
+    const kept = { ...this.#settings, ...Object.fromEntries(cleared.map((name) => [name, undefined])) };
+    this.#settings = settingsOf(settings, kept, this.#opening);
+    this.#givenRules = [...this.#givenRules, ...rulesOf(settings)];
+  }
+
+  getText(response: Message): string {
+    return replyText(response.content);
+  }
+
+  /** Makes one request and runs no tools. */
+  async send(prompt: Prompt, options?: RunOptions): Promise<Message> {
+    for await (const response of this.toolloop(prompt, options)) return response;
+    throw errorOf(this.outcome!);
+  }
+
+  /** Yields every response. Throws when the run fails, but not at a limit or a pause. With no prompt, it resumes. */
+  async *toolloop(prompt?: Prompt, options: RunOptions = {}): AsyncGenerator<Message, void> {
+    yield* await this.#start(prompt, options);
+    const { kind } = this.outcome!;
+    if (kind !== "success" && kind !== "waiting" && !wasStopped(kind)) throw errorOf(this.outcome!);
+  }
+
+  /** Runs a job to its end. A failure is in the result, not thrown. */
+  async run<Output = unknown>(prompt?: Prompt, options: RunOptions<Output> = {}): Promise<Result<Output>> {
+    for await (const _ of await this.#start(prompt, { ...options, readsAhead: true }));
+    return this.result as Result<Output>;
+  }
+
+  /** Records a decision on the calls that wait, and runs nothing. The next run acts on it. */
+  async decide(settlement: Settlement): Promise<void> {
+    await this.#whenIdle();
+    await this.#settle(await this.#decisionsFor(settlement));
+  }
+
+  /** Records what a write with an unknown outcome came to. Once it is known not to be done, Claude may make it again. */
+  async markOutcome(call: string, done: boolean, by: string = systemUser()): Promise<void> {
+    await this.#whenIdle();
+    const write = uncheckedWrites(this.state).find(({ id }) => id === call);
+    if (!write) throw new NotWaiting(this.state, call);
+    this.#recordLostWrites();
+    await this.#settle([{ type: "checked", id: call, name: write.name, done, by }]);
+  }
+
+  /** Ends any run in progress, the servers that this chat started, and its hold on its journal. */
+  async close(): Promise<void> {
+    await (this.#closing ??= this.#stop().then(this.#opening.release));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  get #planning(): Planning {
+    return { opening: this.#opening, recorder: this.#recorder, settings: this.#settings, givenRules: this.#givenRules };
+  }
+
+  async #decisionsFor(settlement: Settlement): Promise<Event[]> {
+    return await decisionsFor(this.state, await gateFor(this.#planning), this.#opening.ports.tools.scrub(settlement));
+  }
+
+  async #settle(events: Event[]): Promise<void> {
+    for (const event of events) this.#recorder.record(event);
+    await this.#opening.ports.journal?.sync();
+  }
+
+  async #stop(): Promise<void> {
+    this.#active?.stop.abort();
+    await this.#active?.turns.return(undefined);
+  }
+
+  async #whenIdle(): Promise<void> {
+    if (this.#active?.atReply) await this.#stop();
+    this.#checkIsIdle();
+  }
+
+  #checkIsIdle(): void {
+    if (this.#closing) throw usageError("This chat is closed.");
+    if (this.#active) {
+      throw new ToolloopError("busy", "This chat is in the middle of a run. Await it, or use one Chat for each job.");
+    }
+  }
+
+  async #start(
+    prompt: Prompt | undefined,
+    options: RunOptions & { readsAhead?: boolean },
+  ): Promise<AsyncGenerator<Message>> {
+    if (this.#active?.atReply) await this.#stop();
+    this.#checkIsIdle();
+    const stop = new AbortController();
+    this.#active = { turns: this.#turns(prompt, options, stop), stop, atReply: false };
+    return this.#active.turns;
+  }
+
+  async *#turns(prompt: Prompt | undefined, options: RunOptions, stop: AbortController): AsyncGenerator<Message> {
+    const { ports, definition } = this.#opening;
+    const { timeoutMs = definition.timeoutMs, decision } = options;
+    const startedAt = ports.clock.now();
+    const signal = options.signal ? AbortSignal.any([options.signal, stop.signal]) : stop.signal;
+    const timer = timeoutMs === undefined ? undefined : timeLimit(timeoutMs, stop);
+    setMaxListeners(0, signal);
+    let plan: Plan | undefined;
+    let ended: Ended | undefined;
+    let stopListening: (() => void) | undefined;
+    try {
+      const planned = await planRun(this.#planning, prompt, options, stop, signal);
+      const decisions = decision ? await this.#decisionsFor(decision) : [];
+      plan = planned;
+      this.#open(plan, decisions);
+      if (plan.prompt || !wasAnswered(this.state.outcome?.kind)) {
+        stopListening = ports.tools.listen?.((notice) => this.#recordOrStop(notice, stop));
+      }
+      if (this.state.open.length) this.#recorder.adopt(await plan.run.liveTools());
+      ended = yield* this.#replies(plan.run);
+    } catch (error) {
+      ended = endedBy(signal.aborted ? signal.reason : error, signal.aborted, ports.tools.scrub);
+    } finally {
+      if (stop.signal.reason instanceof HookError) ended = endedBy(stop.signal.reason, true, ports.tools.scrub);
+      clearTimeout(timer);
+      stopListening?.();
+      stop.abort(FINISHED); // a read that was started ahead, or a wait for the servers, may be left
+      await this.#finish(plan, ended ?? this.#leftAtReply(plan!.run), startedAt);
+    }
+  }
+
+  /** Records all that comes before the run's first step. */
+  #open({ prompt, run }: Plan, decisions: Event[]): void {
+    const { header, messages, ports } = this.#opening;
+    const { state } = this;
+    const record = (event: Event) => this.#recorder.record(event);
+    if (!state.id) record({ type: "session", version: JOURNAL_VERSION, ...header });
+    if (!sameJson(state.settings, this.#settings)) record({ type: "settings", settings: this.#settings });
+    if (messages?.length && !state.messages.length) {
+      record({ type: "history", messages: seedOf(messages, ports.tools.scrub) });
+    }
+    this.#recordLostWrites();
+    if (prompt) {
+      for (const result of abandonedCalls(state)) record({ type: "tool_result", ...result });
+      record(prompt);
+    }
+    decisions.forEach(record);
+    // A run over Message Batches stops at each request, and its steps count from where it first began.
+    run.firstRound = isQueued(state) ? state.roundsAtEnd : state.rounds;
+  }
+
+  #recordLostWrites(): void {
+    for (const result of interruptedWrites(this.state)) this.#recorder.record({ type: "tool_result", ...result });
+  }
+
+  async *#replies(run: Run): AsyncGenerator<Message, Ended> {
+    const replies = loop(this.#recorder, run);
+    while (true) {
+      const turn = await replies.next();
+      if (turn.done) return turn.value;
+      this.#active!.atReply = true;
+      yield turn.value;
+      this.#active!.atReply = false;
+    }
+  }
+
+  /** If the reply that the caller left at was the last one, the job still ended as it would have. */
+  #leftAtReply(run: Run): Ended {
+    const step = this.state.open.length ? undefined : run.next(this.state, run);
+    return step?.do === "end" ? step.outcome : { kind: "stopped" };
+  }
+
+  async #finish(plan: Plan | undefined, { waiting = [], ...outcome }: Ended, startedAt: number): Promise<void> {
+    const { state } = this;
+    const isNews = state.open.some(({ id, shown }) => waiting.includes(id) && !shown);
+    this.outcome = plan ? await this.#recordEnd(outcome, waiting, isNews) : outcome;
+    const value = wasAnswered(this.outcome.kind) ? plan?.check?.(state.job.answer).value : undefined;
+    this.result = resultOf(state, this.outcome, this.#opening.ports.clock.now() - startedAt, value);
+    if (isNews && this.outcome.kind === "waiting") await this.#tellOfWait();
+    this.#active = undefined;
+  }
+
+  async #recordEnd(outcome: Outcome, waiting: string[], isNews: boolean): Promise<Outcome> {
+    const { state } = this;
+    const { cause: _, ...recorded } = outcome;
+    // Firing a job again that is done or still waits adds nothing to the record, and a queued request is not an end.
+    const isSettled = wasAnswered(outcome.kind) || outcome.kind === "waiting" && !isNews;
+    const isUnchanged = isSettled && sameJson(recorded, state.outcome);
+    try {
+      const totals = totalsOf(state);
+      totals.waiting ||= waiting.length > 0 && state.home !== "trial";
+      if (!isUnchanged && outcome.kind !== "queued") {
+        this.#recorder.record({ type: "end", outcome: recorded, waiting, totals });
+      }
+      await this.#opening.ports.journal?.flush();
+      return outcome;
+    } catch (error) {
+      return outcome.kind === "failed" ? outcome : outcomeOf(error);
+    }
+  }
+
+  async #tellOfWait(): Promise<void> {
+    const { onWait, ports } = this.#opening;
+    await onWait?.({ session_id: this.id, agent: this.state.agent ?? null, waiting_calls: this.waiting }).catch(
+      (error) => {
+        const text = ports.tools.scrub(
+          `Nobody may have been told that calls wait, because onWait failed: ${withCause(error)}`,
+        );
+        this.#recorder.show({ type: "warning", at: ports.clock.now(), text });
+      },
+    );
+  }
+
+  /** Notices arrive from outside the loop, so a journal failure must reach it through the signal. */
+  #recordOrStop(notice: Notice, stop: AbortController): void {
+    try {
+      this.#recorder.record(notice);
+    } catch (error) {
+      stop.abort(error);
+    }
+  }
+}
+
+const FINISHED = new ToolloopError("stopped", "The run has ended.");
+
+function endedBy(error: unknown, wasAborted: boolean, scrub: Scrub): Ended {
+  const outcome = scrub(wasAborted ? abortOutcome(error) : outcomeOf(error));
+  return error instanceof HookError ? { ...outcome, cause: error.cause } : outcome;
 }

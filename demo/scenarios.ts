@@ -1,7 +1,8 @@
-// The demo's three scenarios. With a key, Claude answers the prompts. Without one, these scripts stand in for it.
+// The demo's scenarios. With a key, Claude answers the prompts. Without one, these scripts stand in for it.
+import type { JsonObject } from "../core/base/json.ts";
 
 /** A script yields the calls that it wants, gets their results, and builds its answer from those. */
-export type Script = Generator<[tool: string, input: object][], string, unknown[]>;
+export type Script = Generator<[tool: string, input: JsonObject][], string, unknown[]>;
 
 export interface Scenario {
   title: string;
@@ -24,7 +25,7 @@ interface Customer {
   city: string;
 }
 
-function* one<T>(tool: string, input: object): Generator<[string, object][], T, unknown[]> {
+function* one<T>(tool: string, input: JsonObject): Generator<[string, JsonObject][], T, unknown[]> {
   return (yield [[tool, input]])[0] as T;
 }
 
@@ -32,9 +33,26 @@ const describe = ({ id, quantity, product, price }: Order): string =>
   `**${id}**: ${quantity} × ${product} at $${price}`;
 const isOpen = ({ status }: Order): boolean => status === "pending" || status === "processing";
 
-function* ordersOf(name: string): Generator<[string, object][], Order[], unknown[]> {
+function* ordersOf(name: string): Generator<[string, JsonObject][], Order[], unknown[]> {
   const { customers } = yield* one<{ customers: Customer[] }>("search_customers", { query: name });
   return (yield* one<{ orders: Order[] }>("list_orders", { customer_id: customers[0].id })).orders;
+}
+
+/** For refunds.md: it cancels or refunds the order whose product the ticket names. */
+export function* settleTicket(ticket: string): Script {
+  const { orders } = yield* one<{ orders: Order[] }>("list_orders", {});
+  const order = orders.find(({ product }) => ticket.toLowerCase().includes(product.toLowerCase()));
+  if (!order) {
+    return `Which of your orders is this about? You have: ${orders.map(({ product }) => product).join(", ")}.`;
+  }
+  if (/cancel/i.test(ticket)) {
+    yield* one("cancel_order", { order_id: order.id });
+    return `Order ${describe(order)} is cancelled.`;
+  }
+  const asked = Number(/\$(\d+(\.\d+)?)/.exec(ticket)?.[1] ?? order.quantity * order.price);
+  const reason = ticket.replace(/^[^:]*: /, "");
+  const { dollars } = yield* one<{ dollars: number }>("refund", { order_id: order.id, dollars: asked, reason });
+  return `We have refunded $${dollars} for order ${order.id}.`;
 }
 
 export const SCENARIOS: Scenario[] = [

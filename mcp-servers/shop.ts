@@ -1,4 +1,4 @@
-// The SQLite database that the orders and customers servers share.
+// The SQLite database that the orders, customers and refunds servers share.
 import { DatabaseSync } from "#sqlite";
 import envPaths from "env-paths";
 import { mkdirSync } from "node:fs";
@@ -10,7 +10,8 @@ export type Shop = InstanceType<typeof DatabaseSync>;
 const APPLICATION_ID = 0x746c6f70;
 
 /** Each takes the database from one version to the next. Add to the end, and never edit one. */
-const MIGRATIONS = [`
+const MIGRATIONS = [
+  `
   CREATE TABLE customers (id TEXT PRIMARY KEY COLLATE NOCASE, name TEXT NOT NULL, email TEXT NOT NULL, city TEXT NOT NULL);
   CREATE TABLE orders (
     id TEXT PRIMARY KEY COLLATE NOCASE,
@@ -32,7 +33,17 @@ const MIGRATIONS = [`
     ('O4', 'C2', 'Desk', 1, 450, 'shipped'),
     ('O5', 'C2', 'Chair', 4, 150, 'processing'),
     ('O6', 'C3', 'Tablet', 1, 600, 'pending');
-`];
+`,
+  `
+  CREATE TABLE refunds (
+    id INTEGER PRIMARY KEY,
+    order_id TEXT NOT NULL COLLATE NOCASE REFERENCES orders,
+    cents INTEGER NOT NULL CHECK (cents > 0),
+    reason TEXT NOT NULL
+  );
+  CREATE INDEX refunds_by_order ON refunds (order_id);
+`,
+];
 
 /** Opens the database, and fills it with sample data on first use. */
 export function openShop(file = join(envPaths("toolloop", { suffix: "" }).data, "shop.db")): Shop {

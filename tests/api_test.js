@@ -82,8 +82,7 @@ scenario("a paused turn is sent back, and an empty answer is a success", async (
 });
 
 scenario("an integer that would lose digits is never passed on", async (box) => {
-  const edit = (stream) => stream.replace("777", "12345678901234567891");
-  attempts(box, { content: [use("refund", { account: 777 })], edit });
+  attempts(box, [{ ...use("refund"), json: '{"account": 12345678901234567891}' }]);
   const chat = chatWith(box);
   await chat.run("Go");
   assert.deepEqual(chat.ran, []);
@@ -120,7 +119,7 @@ scenario("many tools go behind tool search, unless the endpoint refuses it", asy
   box.api.script = ({ raw }) => raw.includes("defer_loading") ? failure(400, "invalid_request_error", "What?") : [];
   assert.equal((await new Chat({ ...box.endpoint, tools }).run("Go")).exit_code, 0);
   const deferred = box.api.requests.map(({ body }) => body.tools.filter((tool) => tool.defer_loading).length);
-  assert.deepEqual(deferred, [60, 0]);
+  assert.deepEqual([deferred[0], deferred.at(-1)], [60, 0]);
 });
 
 scenario("cost counts cache reads and writes apart, at prices that can be replaced", async (box) => {

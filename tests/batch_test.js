@@ -20,8 +20,10 @@ function tickets(box, count, refund = {}) {
 }
 
 scenario("files as spreadsheets save them give the same rows", (box) => {
+  const fields = ["Ticket ID", "text"].map((name) => ({ name }));
   const rows = (name, text) =>
-    readRows(box.write(name, text), "{{Ticket ID}}: {{text}}").map(({ id, prompt }) => [id, prompt]).sort();
+    readRows(box.write(name, text), { fields }).rows.map(({ id, vars }) => [id, `${vars["Ticket ID"]}: ${vars.text}`])
+      .sort();
   const clean = rows("a.csv", 'ticket_id,text\n007,"Late, again"\n8,"Two\nlines"\n');
   assert.deepEqual(clean.map(([, prompt]) => prompt).sort(), ["007: Late, again", "8: Two\nlines"]);
   const saved = [
@@ -55,14 +57,14 @@ scenario("a bad file is refused with its line, before anything is spent", async 
 scenario("rows share one server, stay within --parallel, and are not run again", async (box) => {
   const run = async (_, { spec, sleep }) => {
     const running = spec.running = (spec.running ?? 0) + 1;
-    await sleep(20);
+    await sleep(100);
     spec.running--;
     return String(running);
   };
   const ids = tickets(box, 12, { run });
   await box.exits(0, batch("--allow", "*", "--parallel", "3", "--limit", "9"));
   assert.deepEqual([output(box).length, box.ledger("start").length], [9, 1]);
-  assert.ok(box.api.requests.every(({ texts }) => !(texts[0] > 3)));
+  assert.equal(Math.max(...box.api.requests.map(({ texts }) => texts[0] ?? 0)), 3);
   await box.exits(0, batch("--allow", "*"));
   assert.deepEqual([output(box).map(({ id }) => id), refunded(box), box.api.count], [ids, ids, 24]);
 });
@@ -93,14 +95,18 @@ scenario("waiting rows hold up no other, and are settled singly or all at once",
   assert.deepEqual(refunded(box), ["002", "003"]);
 });
 
-scenario("a changed template or row is refused, and sorting changes nothing", async (box) => {
+scenario("what would change the answers is refused, and sorting or an unused column changes nothing", async (box) => {
   tickets(box, 2);
-  await box.exits(0, batch("--allow", "*"));
-  box.write("in.csv", "text,id\nBroken,001\nBroken,000");
-  await box.exits(0, batch("--allow", "*"));
-  assert.match((await box.exits(2, [...batch().slice(0, -1), "Close {{id}}"])).stderr, /template has changed/);
+  const withText = (...flags) => [...batch("--allow", "*", ...flags).slice(0, -1), "{{text}} {{id}}"];
+  await box.exits(0, withText());
+  box.write("in.csv", "text,note,id\nBroken,new,001\nBroken,,000");
+  await box.exits(0, withText());
+  assert.match((await box.exits(2, batch())).stderr, /template has changed/);
+  for (const flags of [["--model", "haiku"], ["--effort", "low"], ["-s", "Be brief."]]) {
+    assert.match((await box.exits(2, withText(...flags))).stderr, /(--model|--effort|system prompt) has changed/);
+  }
   box.write("in.csv", "id,text\n000,Fixed");
-  assert.match((await box.exits(2, batch())).stderr, /in\.csv:2: the row "000" has changed/);
+  assert.match((await box.exits(2, withText())).stderr, /in\.csv:2: the row "000" has changed/);
   assert.deepEqual([box.api.count, output(box).length], [4, 2]);
 });
 
@@ -138,7 +144,7 @@ scenario("while a batch runs, no other process can go on with one of its rows", 
   const running = box.toolloop(batch("--allow", "*", "--parallel", "1"));
   await until(() => box.ledger().length === 2);
   const [{ session_id }] = (await box.exits(0, ["logs", "--json", "--outcome", "success"])).json();
-  assert.match((await box.run(2, "--resume", session_id, "More")).stderr, /in use by process/);
+  assert.match((await box.run(75, "--resume", session_id, "More")).stderr, /in use by process/);
   process.kill(running.pid, "SIGKILL");
   await running;
   await box.run(0, "--resume", session_id, "More");

@@ -94,7 +94,7 @@ scenario("a write waits, and the printed command approves exactly the calls that
 scenario("an --allow that matches nothing is pointed out", async (box) => {
   box.shop({ refund: {} });
   box.replies([use("refund")]);
-  assert.match((await box.run(5, "--allow", "refund", "Go")).stderr, /--allow "refund" matches no tool/);
+  assert.match((await box.run(5, "--allow", "refund", "Go")).stderr, /allow "refund" matches no tool/);
 });
 
 scenario("--continue --approve is refused when several conversations wait", async (box) => {

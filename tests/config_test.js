@@ -14,9 +14,8 @@ test("the configs of Claude Code, Cursor and VS Code are read as they are", () =
   const claude = read(`{"mcpServers": {
     "a": {"command": "\${TEST_UNSET:-npx}", "env": {"X": "\${TEST_API_TOKEN}"}},
     "b": {"command": "x", "disabled": true}}}`);
-  assert.deepEqual([claude.a.command, claude.a.env, claude.a.secrets, claude.b], ["npx", { X: "a-long-token" }, [
-    "a-long-token",
-  ], undefined]);
+  assert.deepEqual([claude.a.command, claude.a.env, claude.b], ["npx", { X: "a-long-token" }, undefined]);
+  assert.equal(claude.a.secrets[0].value, "a-long-token");
 
   const { cursor } = read(
     '{"mcpServers": {"cursor": {"command": "x", "args": ["${userHome}", "${env:TEST_API_TOKEN}", 7]}}}',

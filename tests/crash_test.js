@@ -4,13 +4,8 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import process from "node:process";
 import { test } from "node:test";
 import { z } from "zod";
-import { systemClock } from "../core/base/abort.ts";
-import { openTools } from "../core/chat.ts";
-import { Claude } from "../core/claude/claude.ts";
-import { Conversation } from "../core/loop/conversation.ts";
-import { FileJournal } from "../core/store/files/journal.ts";
-import { readJournal, requestBody } from "../core/store/files/read.ts";
-import { Chat, replay, tool } from "../mod.ts";
+import { readJournal, requestBody } from "../core/store/format.ts";
+import { Agent, Chat, FileStore, replay, tool } from "../mod.ts";
 import { ANSWER, failure, inOrder, use } from "./support/api.js";
 import { binary } from "./support/binary.js";
 import { isAlive, posix, RUN, Sandbox, scenario, until } from "./support/sandbox.js";
@@ -30,16 +25,16 @@ function toolsInto(writes) {
 
 /** Runs the job on a journal that dies at append number `at`, just before or just after writing it. */
 async function runUntilCrash(box, id, writes, at, written) {
-  const file = new FileJournal(box.path("logs"), id);
+  const lease = new FileStore(box.path("logs")).open(id);
   let appends = 0;
-  const append = (entry) => {
-    if (++appends < at || appends === at && written) file.append(entry);
+  function append(entry) {
+    if (++appends < at || appends === at && written) lease.append(entry);
     if (appends >= at) throw new Error("crashed");
-  };
-  const journal = { append, sync: () => file.sync() }, [tools] = openTools({ tools: toolsInto(writes) });
-  const ports = { model: new Claude(box.endpoint), tools, journal, clock: systemClock };
-  await new Conversation({ id, ports }, { allow: ["*"] }).run("Go");
-  file.close();
+  }
+  const journal = { append, flush: () => lease.flush(), sync: () => lease.sync() };
+  const agent = new Agent({ ...box.endpoint, tools: toolsInto(writes), allow: ["*"] });
+  await (await agent.chat({}, { header: { id }, ports: { journal } })).run("Go");
+  lease.close();
   return appends >= at;
 }
 
@@ -107,7 +102,7 @@ for (const [signal, code] of [["SIGKILL", null], ["SIGINT", 130], ["SIGTERM", 14
     assert.equal((await running).code, code);
     await until(() => !isAlive(box.ledger("start")[0].pid));
 
-    assert.match((await box.run(5, "--allow", "*", "--continue")).stderr, /may already have taken effect/);
+    assert.match((await box.run(5, "--allow", "*", "--continue")).stderr, /repeats a write whose outcome is unknown/);
     assert.match(box.api.requests[1].texts[0], /outcome of this call is unknown/);
     const result = (await box.run(7, "--continue", "--reject", "Checked by hand", "--json")).json();
     assert.deepEqual([result.result, result.unknown_outcomes.length, box.ledger().length], [ANSWER, 1, 1]);
@@ -119,7 +114,7 @@ scenario("a run in progress holds its lock, and a killed one does not", async (b
   box.replies({ content: [], breaks: "stall" });
   const running = box.toolloop([...RUN, "Go"]);
   await until(() => box.api.count);
-  assert.match((await box.run(2, "--continue")).stderr, /in use by process/);
+  assert.match((await box.run(75, "--continue")).stderr, /in use by process/);
   process.kill(running.pid, "SIGKILL");
   await running;
   box.replies();

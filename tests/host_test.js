@@ -9,7 +9,10 @@ import { isAlive, posix, RUN, scenario, SERVERS, until } from "./support/sandbox
 const ALLOW = ["--allow", "*"];
 
 scenario("server-filesystem and server-everything work side by side", async (box) => {
-  const mcpServers = { files: referenceServer("filesystem", box.dir), all: referenceServer("everything") };
+  const mcpServers = {
+    files: referenceServer("filesystem", box.dir),
+    all: { ...referenceServer("everything"), roots: ["."] },
+  };
   box.write("servers.json", { mcpServers });
   box.replies(
     [

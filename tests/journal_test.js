@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { z } from "zod";
 import { Body } from "../core/loop/body.ts";
-import { readJournal, requestBody } from "../core/store/files/read.ts";
+import { readJournal, requestBody } from "../core/store/format.ts";
 import { Chat, replay, tool } from "../mod.ts";
 import { failure, use } from "./support/api.js";
 import { ROOT } from "./support/binary.js";
@@ -25,7 +25,7 @@ test("stored differences give back every request's exact bytes", () => {
     let messages = [];
     for (const { opening, add, cut, closing } of changes) {
       if (cut) messages = messages.slice(1);
-      messages.push(...add.map((content) => ({ role: "user", content })));
+      messages.push(...add.map((text) => ({ role: "user", content: [{ type: "text", text }] })));
       const difference = JSON.parse(JSON.stringify(writer.write({ opening, messages, closing })));
       const expected = opening + JSON.stringify(messages).slice(1, -1) + closing;
       reader.apply(difference);
@@ -72,7 +72,7 @@ scenario("a changed request is caught by its hash, and a newer format is refused
     /hash/,
   );
   assert.throws(
-    () => [...readJournal(box.write("b.jsonl", text.replace('"version":1', '"version":2')))],
+    () => [...readJournal(box.write("b.jsonl", text.replace('"version":2', '"version":3')))],
     /newer toolloop/,
   );
 });

@@ -23,7 +23,7 @@ scenario("toolloop yields every response, and keeps history and usage", async (b
   assert.deepEqual(responses.map((response) => chat.getText(response)), ["Looking.", ANSWER]);
   assert.deepEqual(box.api.requests[1].texts, ['{"id":"O1","price":1200}']);
   assert.deepEqual(box.api.requests[0].body.tools[0].input_schema.properties, { id: { type: "string" } });
-  assert.deepEqual(box.api.requests[0].body.cache_control, { type: "ephemeral" });
+  assert.deepEqual(box.api.requests[0].body.messages[0].content[0].cache_control, { type: "ephemeral" });
   assert.deepEqual([chat.history.length, chat.usage.output_tokens, chat.outcome.kind], [4, 20, "success"]);
 });
 

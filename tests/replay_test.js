@@ -73,5 +73,5 @@ scenario("--live-model asks again on recorded results, and reports the first cal
   const { stdout } = await box.exits(6, [...again, "--from", "1", "Refund my order"]);
   assert.match(stdout, /first call that differs, in cycle 2\n-.*O1.*\n\+.*O9/);
   assert.deepEqual([box.api.requests.at(-1).prompt, box.ledger("start")], ["Refund my order", []]);
-  assert.match((await box.run(2, "--continue", "--allow", "*")).stderr, /is a replay/);
+  assert.match((await box.run(2, "--resume", "last", "--allow", "*")).stderr, /is a replay/);
 });

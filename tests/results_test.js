@@ -47,7 +47,7 @@ test("any reply from a server makes a legal result", () => {
   const reply = fc.record({ content, isError: field, structuredContent: field }, { requiredKeys: [] });
   const asked = [{ role: "user", content: "Go" }, { role: "assistant", content: [{ type: "tool_use", id: "a" }] }];
   const property = fc.property(reply, (raw) => {
-    const messages = [...asked, resultsTurn([{ id: "a", ...convertResult(JSON.parse(JSON.stringify(raw))) }])];
+    const messages = [...asked, resultsTurn([{ id: "a", result: convertResult(JSON.parse(JSON.stringify(raw))) }])];
     assert.deepEqual([...breachesOf({ messages })], []);
   });
   fc.assert(property, { seed: 2027, numRuns: 2000 });

@@ -9,7 +9,7 @@ import { binary, referenceServer } from "./support/binary.js";
 import { scenario, until } from "./support/sandbox.js";
 
 const LINUX = { when: process.platform === "linux" && existsSync("/usr/bin/script") };
-const [ENTER, UP, DOWN, CTRL_C, CTRL_D] = ["\r", "\x1b[A", "\x1b[B", "\x03", "\x04"];
+const [ENTER, UP, DOWN, CTRL_C, CTRL_D, CTRL_J, CTRL_U] = ["\r", "\x1b[A", "\x1b[B", "\x03", "\x04", "\n", "\x15"];
 
 function terminal(box, args, env = {}) {
   const line = `stty cols 80 rows 40; exec '${binary()}' ${args}`;
@@ -33,7 +33,9 @@ const PROMPT = /\n> $/;
 
 scenario("chat edits, recalls and pastes lines, and Ctrl-C cancels only the turn", async (box) => {
   box.api.script = ({ body }) =>
-    body.messages.at(-1).content === "stall" ? { content: [say("Well then ")], breaks: "stall" } : [say(ANSWER)];
+    body.messages.at(-1).content[0].text === "stall"
+      ? { content: [say("Well then.\n\nAnd ")], breaks: "stall" }
+      : [say(ANSWER)];
   const { after, ended } = terminal(box, "chat");
   await after(PROMPT, "helo", "\x1b[D", "l", ENTER);
   await after(PROMPT, UP, ENTER);
@@ -49,7 +51,7 @@ scenario("chat edits, recalls and pastes lines, and Ctrl-C cancels only the turn
   assert.equal((await ended).code, 0);
   const said = (
     { body },
-  ) => [body.model, ...body.messages.filter(({ role }) => role === "user").map(({ content }) => content)];
+  ) => [body.model, ...body.messages.filter(({ role }) => role === "user").map(({ content }) => content[0].text)];
   assert.deepEqual(box.api.requests.slice(-2).map(said), [
     ["claude-haiku-5-5", "hello", "hello", "one\n\ttwo", "stall", "again"],
     ["claude-haiku-5-5", "fresh"],
@@ -69,18 +71,67 @@ scenario("chat shows servers, their prompts and a call's progress", async (box) 
   assert.match(box.api.requests[0].prompt, /weather in Paris/);
 }, LINUX);
 
-scenario("an approval offers no with a reason, once and always, and ignores keys typed ahead", async (box) => {
-  box.shop({ refund: {} });
-  box.replies({ content: ["1", "2", "3", "4"].map((id) => use("refund", { id })), delayMs: 700 });
-  const { after, ended } = terminal(box, "run --mcp-config servers.json Go");
-  await after(/Waiting for Claude/, ENTER);
-  await after(/"id":"1"[^]*Enter: confirm/, DOWN, DOWN, ENTER);
-  await after(/Why not/, "Too much", ENTER);
-  await after(/"id":"2"[^]*Enter: confirm/, ENTER);
-  await after(/"id":"3"[^]*Enter: confirm/, DOWN, ENTER);
-  assert.equal((await ended).code, 0);
-  assert.deepEqual(box.ledger().map(({ input }) => input.id), ["2", "3", "4"]);
-  assert.match(box.api.requests.at(-1).texts[0], /Too much/);
+scenario(
+  "an approval takes n with a reason, y, e and a, shows code as lines, and ignores keys typed ahead",
+  async (box) => {
+    box.shop({ refund: { inputSchema: { properties: { id: { type: "string" }, dollars: { type: "number" } } } } });
+    const calls = [{ id: "1" }, { id: "2", sql: "BEGIN;\nCOMMIT;" }, { id: "3", dollars: 450 }, { id: "4" }, {
+      id: "5",
+    }];
+    box.replies({ content: calls.map((input) => use("refund", input)), delayMs: 700 });
+    const { after, ended } = terminal(box, "run --mcp-config servers.json --by desk Go");
+    await after(/Waiting for Claude/, "y", ENTER);
+    await after(/"id":"1"[^]*Always/, "n");
+    await after(/Why not/, "Too much", ENTER);
+    await after(/│ BEGIN;\n +│ COMMIT;[^]*Always/, "y");
+    await after(/"id":"3"[^]*Always/, "e");
+    await after(/Which value/, DOWN, ENTER);
+    await after(/450/, CTRL_U, "lots", ENTER);
+    await after(/That change is refused[^]*Always/, "e");
+    await after(/Which value/, DOWN, ENTER);
+    await after(/450/, CTRL_U, "200", ENTER);
+    await after(/"dollars":200[^]*Edit it/, "y");
+    await after(/"id":"4"[^]*Always/, "a");
+    assert.equal((await ended).code, 0);
+    assert.deepEqual(box.ledger().map(({ input }) => input), [calls[1], { id: "3", dollars: 200 }, calls[3], calls[4]]);
+    assert.match(box.api.requests.at(-1).texts[0], /Too much/);
+    assert.match((await box.exits(0, ["logs", "show", "last"])).stdout, /desk.* terminal/);
+  },
+  LINUX,
+);
+
+scenario("chat takes a first prompt, files, new lines and typing ahead, and remembers across runs", async (box) => {
+  box.write("note.txt", "The desk is scratched.");
+  box.replies({ content: [say("First part.\n\nSecond "), say("part.")], afterBlock: () => sleep(400) });
+  const first = terminal(box, "chat Hello");
+  await first.after(/First part/, "typed ahead");
+  await first.after(/\n> typed ahead$/, CTRL_J, "more", ENTER);
+  await first.after(PROMPT, "/attach note.txt", ENTER);
+  await first.after(/1 file will go[^]*\n> $/, "See this", ENTER);
+  await first.after(PROMPT, CTRL_D);
+  await first.ended;
+  assert.match(first.text(), /Second part\./);
+  const said = () => box.api.requests.at(-1).body.messages.at(-1).content.map(({ text }) => text).join("|");
+  assert.match(said(), /The desk is scratched[^]*\|See this$/);
+
+  const second = terminal(box, "chat -c");
+  await second.after(/See this\n+All done\.[^]*\n> $/, UP, UP, UP, ENTER);
+  await second.after(PROMPT, CTRL_D);
+  await second.ended;
+  assert.equal(said(), "typed ahead\nmore");
+  assert.ok(first.text().split("\n").filter((line) => /tokens in/.test(line)).every(({ length }) => length <= 80));
+}, LINUX);
+
+scenario("/mcp restart starts an edited server afresh", async (box) => {
+  box.shop({ old: {} });
+  const { after, ended } = terminal(box, "chat --mcp-config servers.json");
+  await after(PROMPT);
+  box.shop({ new: {}, newer: {} });
+  await after(/(?:)/, "/mcp restart", ENTER);
+  await after(/shop +2 tools[^]*\n> $/, "Go", ENTER);
+  await after(PROMPT, CTRL_D);
+  await ended;
+  assert.match(box.api.requests[0].raw, /mcp__shop__newer/);
 }, LINUX);
 
 scenario("at a terminal, trust is asked for and a server's question is answered", async (box) => {

@@ -4,21 +4,23 @@ import type { AddressInfo } from "node:net";
 import { unlessAborted } from "../../core/base/abort.ts";
 import { usageError } from "../../core/base/outcome.ts";
 import { plural } from "../../core/base/text.ts";
-import { findServers } from "../../core/mcp/config/sources.ts";
+import type { ServerConfig } from "../../core/mcp/config/entry.ts";
 import { McpServers } from "../../core/mcp/servers.ts";
-import { isHttpUrl } from "../../core/system/environment.ts";
+import { isHttpUrl } from "../../core/system/network.ts";
 import { printable } from "../../core/views/format.ts";
-import type { ServerFlags } from "../flags.ts";
-import { trusting } from "../options.ts";
+import { optionsFrom } from "../agent.ts";
+import type { Flags } from "../flags.ts";
 import { stopper } from "../signals.ts";
 import { openInBrowser } from "../ui/browser.ts";
 import { print, screen } from "../ui/report.ts";
 
-const PATIENCE_SECONDS = 600;
+const PATIENCE_MS = 600_000;
 
-export async function login(name: string, flags: ServerFlags): Promise<number> {
-  const { signal } = stopper(PATIENCE_SECONDS), byUrl = isHttpUrl(name);
-  const configs = await trusting(() => findServers(byUrl ? { ...flags, url: [name] } : flags));
+export async function login(flags: Flags<"login">, name: string): Promise<number> {
+  const { signal } = stopper(PATIENCE_MS);
+  const byUrl = isHttpUrl(name);
+  const { mcpServers, onTrace } = await optionsFrom(byUrl ? { ...flags, url: [name] } : flags);
+  const configs = mcpServers as ServerConfig[];
   const remote = configs.filter(({ url }) => url);
   const config = remote.find((server) => server[byUrl ? "url" : "name"] === name);
   if (!config) {
@@ -26,7 +28,8 @@ export async function login(name: string, flags: ServerFlags): Promise<number> {
     throw usageError(`There is no remote server "${name}". Give its URL${known && `, or one of: ${known}`}.`);
   }
 
-  let expected: { state: string | null; resolve(answer: URLSearchParams): void } | undefined, signedIn = false;
+  let expected: { state: string | null; resolve(answer: URLSearchParams): void } | undefined;
+  let signedIn = false;
   const callback = createServer((request, response) => {
     const answer = new URL(request.url!, "http://127.0.0.1").searchParams;
     const ours = expected && answer.get("state") === expected.state;
@@ -46,7 +49,7 @@ export async function login(name: string, flags: ServerFlags): Promise<number> {
   // A registered client names its redirect address exactly, and other hosts have taught people to write "localhost".
   const host = config.oauth?.callbackPort ? "localhost" : "127.0.0.1";
   const redirectUrl = `http://${host}:${(callback.address() as AddressInfo).port}/callback`;
-  const servers = new McpServers([{ ...config, optional: false }], { login: { redirectUrl, authorize } });
+  const servers = new McpServers([{ ...config, optional: false }], { login: { redirectUrl, authorize }, onTrace });
   try {
     const tools = plural((await unlessAborted(servers.list(), signal)).tools.length, "tool");
     print(

@@ -1,105 +1,83 @@
-// `tools` and `call`: the servers, with no model.
+// `tools`: the servers and their tools, with no model.
+import type { Agent } from "../../core/agent.ts";
 import { unlessAborted } from "../../core/base/abort.ts";
+import type { JsonObject } from "../../core/base/json.ts";
 import { usageError } from "../../core/base/outcome.ts";
-import { grouped, plural } from "../../core/base/text.ts";
-import type { CallResult } from "../../core/loop/events.ts";
-import { needsSearch } from "../../core/loop/request.ts";
-import { estimateTokens, type OfferedTool, type Toolset } from "../../core/loop/toolset.ts";
-import { checkDeny, withoutDenied } from "../../core/rules/globs.ts";
-import { Toolbox } from "../../core/tools/toolbox.ts";
-import { contentText, oneLine, table } from "../../core/views/format.ts";
-import type { OutputFlags, PermissionFlags, ServerFlags } from "../flags.ts";
-import { jsonArgument, openServers } from "../options.ts";
+import { estimateTokens, type ServerOutput } from "../../core/loop/toolset.ts";
+import type { McpServers } from "../../core/mcp/servers.ts";
+import { checkedTools, findTool, type ToolReport } from "../../core/tools/direct.ts";
+import { indent, printable } from "../../core/views/format.ts";
+import { describeServer, describeTool, describeTools, type ServerSurvey } from "../../core/views/terminal/tools.ts";
+import { askingPerson, NO_SERVERS, optionsFrom, withAgent } from "../agent.ts";
+import type { AgentFlags, Flags } from "../flags.ts";
 import { stopper } from "../signals.ts";
-import { complain, print, printJson, screen, warn } from "../ui/report.ts";
+import { print, screen, warn, warnOnce } from "../ui/report.ts";
 
-export const NO_SERVERS = "There are no servers. Name some with --mcp-config FILE, --stdio COMMAND or --url URL.";
+function printOutput({ server, stream, text }: ServerOutput): void {
+  const lines = printable(text.trimEnd());
+  if (stream !== "stdout") return screen.note(indent(lines, printable(`[${server} ${stream}] `)), "dim");
+  warn(
+    `The server "${server}" wrote this to standard output, which is for JSON-RPC alone. Use standard error:\n${
+      indent(lines)
+    }`,
+  );
+}
 
-async function withTools(
-  flags: ServerFlags,
-  use: (toolset: Toolset, toolbox: Toolbox, signal: AbortSignal) => number | Promise<number>,
+/** For a server's author, who is shown all that the servers write. */
+export async function withServers(
+  flags: AgentFlags,
+  use: (agent: Agent, signal: AbortSignal) => Promise<number>,
 ): Promise<number> {
-  const { signal } = stopper(), servers = await openServers(flags), toolbox = new Toolbox([servers], []);
-  if (!servers.names.length) throw usageError(NO_SERVERS);
-  toolbox.listen((notice) => notice.type === "warning" && warn(notice.text));
-  try {
-    return await use(await unlessAborted(toolbox.list(), signal), toolbox, signal);
-  } catch (error) {
-    throw error instanceof Error ? Object.assign(error, { message: toolbox.scrub(error.message) }) : error;
-  } finally {
-    await servers.close();
-  }
+  const { signal } = stopper();
+  const options = { ...await optionsFrom(flags), ...askingPerson(), onOutput: printOutput };
+  return await withAgent(options, async (agent) => {
+    if (!agent.wiring.servers.names.length) throw usageError(NO_SERVERS);
+    agent.wiring.tools.listen((notice) => notice.type === "warning" && warnOnce(notice.text));
+    const { warnings } = await unlessAborted(checkedTools(agent.wiring), signal);
+    [...options.file?.warnings ?? [], ...warnings].forEach(warnOnce);
+    return await use(agent, signal);
+  });
 }
 
-export function describeTools(toolset: Toolset, withRepairs: boolean): string {
-  const sizes = toolset.tools.map(({ definition }) => estimateTokens(definition));
-  const cells = toolset.tools.map((
-    { definition, readOnly },
-    at,
-  ) => [definition.name, readOnly ? "read" : "write", `~${plural(sizes[at], "token")}`]);
-  const rows = table(cells);
-  const lines = toolset.tools.flatMap(({ definition, repairs = [] }, at) => [
-    rows[at],
-    ...definition.description ? [`  ${oneLine(definition.description, screen.width - 3)}`] : [],
-    ...withRepairs ? repairs.map((repair) => `  repaired ${oneLine(repair, 300)}`) : [],
-  ]);
-  const total = `${plural(sizes.length, "tool")}, about ${grouped(sizes.reduce((sum, size) => sum + size, 0))} tokens`;
-  return [...lines, "", `${total}${needsSearch(toolset) ? ", so they go behind tool search" : ""}.`].join("\n")
-    .trimStart();
-}
-
-export function tools(flags: ServerFlags & PermissionFlags & OutputFlags): Promise<number> {
-  return withTools(flags, (all) => {
-    checkDeny(all, flags.deny ?? []);
-    const toolset = withoutDenied(all, flags.deny ?? []);
-    if (flags.outputFormat === "text") print(describeTools(toolset, true));
-    else {
-      printJson(toolset.tools.map(({ definition, readOnly, server, originalName, repairs = [] }) => (
-        {
-          ...definition,
-          server,
-          original_name: originalName ?? definition.name,
-          read_only: readOnly,
-          tokens: estimateTokens(definition),
-          repairs,
-        }
-      )));
+export function tools(flags: Flags<"tools">, name?: string): Promise<number> {
+  const asJson = flags.format === "json";
+  return withServers(flags, async (agent, signal) => {
+    if (flags.servers) {
+      const servers = await unlessAborted(surveyOf(agent.wiring.servers), signal);
+      print(asJson ? JSON.stringify(servers) : servers.map(describeServer).join("\n\n"));
+    } else if (name !== undefined) {
+      const tool = findTool(await agent.tools(), name);
+      print(asJson ? JSON.stringify(toolJson(tool)) : describeTool(tool));
+    } else {
+      const all = await agent.tools();
+      print(
+        asJson ? JSON.stringify(all.filter(({ offered }) => offered).map(toolJson)) : describeTools(all, screen.width),
+      );
     }
     return 0;
   });
 }
 
-/** By its whole name, or by the server's own name for it when only one server has that. */
-function findTool({ tools }: Toolset, given: string): OfferedTool {
-  const namesOf = ({ definition, originalName }: OfferedTool) => [definition.name, originalName ?? ""];
-  const exact = tools.filter((tool) => namesOf(tool).includes(given));
-  const matches = exact.length
-    ? exact
-    : tools.filter((tool) => namesOf(tool).some((name) => name.endsWith(`__${given}`)));
-  if (matches.length === 1) return matches[0];
-  if (!matches.length) throw usageError(`There is no tool "${given}". "toolloop tools" lists them.`);
-  throw usageError(
-    `Several tools are named ${given}. Choose one: ${matches.map(({ definition }) => definition.name).join(", ")}.`,
-  );
+function toolJson(
+  { definition, readOnly, server, originalName, outputSchema, repairs = [], rules }: ToolReport,
+): JsonObject {
+  return {
+    ...definition,
+    output_schema: outputSchema,
+    server,
+    original_name: originalName ?? definition.name,
+    read_only: readOnly,
+    tokens: estimateTokens(definition),
+    repairs,
+    rules,
+  };
 }
 
-export function call(given: string, json = "{}", flags: ServerFlags & OutputFlags): Promise<number> {
-  const input = jsonArgument(json, "input");
-  return withTools(flags, async (toolset, toolbox, signal) => {
-    const { definition: { name }, readOnly } = findTool(toolset, given);
-    let result: CallResult | undefined;
-    await toolbox.run({
-      calls: [{ id: "call", name, input }],
-      write: !readOnly,
-      maxResultChars: Infinity,
-      signal,
-      onResult: (got) => result = got,
-    });
-    if (result?.status !== "unknown") signal.throwIfAborted();
-    const { status, content, raw } = result!;
-    if (flags.outputFormat === "json") {
-      printJson({ name, status, is_error: status !== "ok", content, raw: raw ?? { content } });
-    } else (status === "ok" ? print : complain)(contentText(content));
-    return status === "ok" ? 0 : status === "unknown" ? 7 : 1;
-  });
+async function surveyOf(servers: McpServers): Promise<ServerSurvey[]> {
+  const [statuses, prompts, resources] = await Promise.all([servers.status(), servers.prompts(), servers.resources()]);
+  return statuses.map((status) => ({
+    ...status,
+    prompts: prompts.filter(({ server }) => server === status.name),
+    resources: resources.filter(({ server }) => server === status.name),
+  }));
 }

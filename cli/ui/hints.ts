@@ -1,37 +1,54 @@
 // Whole commands that a person can paste to go on.
-import { existsSync, realpathSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { realpathSync } from "node:fs";
 import process from "node:process";
-import { selfCommand } from "../../core/system/self.ts";
+import type { Agent } from "../../core/agent.ts";
+import { MASK, type Scrub } from "../../core/base/secrets.ts";
+import { type SettingName, SETTINGS } from "../../core/definition.ts";
+import { installedCommand, selfCommand } from "../../core/system/self.ts";
 import { printable } from "../../core/views/format.ts";
-import type { JobFlags } from "../flags.ts";
+import type { Typed } from "../flag.ts";
 
 function quote(word: string): string {
   if (/^[\w@+=:,./-]+$/.test(word)) return word;
   return process.platform === "win32" ? `"${word.replaceAll('"', '\\"')}"` : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
+/** A secret that the shell took from a variable goes back into that variable. Any other is masked. */
+function quoteSafely(word: string, scrub: Scrub): string {
+  if (scrub(word) === word) return quote(word);
+  const holders = Object.entries(process.env as Record<string, string>)
+    .filter(([, value]) => word.includes(value) && scrub(value) !== value)
+    .sort(([, a], [, b]) => b.length - a.length);
+  if (!holders.length || process.platform === "win32") return quote(scrub(word));
+  const [[name, value]] = holders;
+  return word.split(value).map((part) => part && quoteSafely(part, scrub)).join(`"$${name}"`);
+}
+
 function invocation(): string[] {
   const self = selfCommand();
-  const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "toolloop")).find(existsSync);
-  return onPath && realpathSync(onPath) === realpathSync(self.at(-1)!) ? ["toolloop"] : self;
+  const installed = installedCommand();
+  return installed && realpathSync(installed) === realpathSync(self.at(-1)!) ? ["toolloop"] : self;
 }
 
-export const commandLine = (...words: string[]): string => printable([...invocation(), ...words].map(quote).join(" "));
-
-/** The flags that the record does not keep, so a command that goes on must give them again. */
-export const KEPT_FLAGS = [
-  ...["mcpConfig", "stdio", "url", "cluster", "allow", "logDir", "prices"],
-  ...["maxSteps", "maxBudgetUsd", "timeout", "toolTimeout", "maxRetries"],
-] as (keyof JobFlags)[];
-
-const DEFAULTS: Record<string, unknown> = { logDir: "logs", outputFormat: "text" };
-
-/** The flags called `names`, as they would be typed. */
-export function flagWords<Flags extends object>(flags: Flags, names: (keyof Flags & string)[]): string[] {
-  return names.flatMap((name) => {
-    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-    const values = [flags[name] ?? []].flat().filter((value) => value !== DEFAULTS[name]);
-    return values.flatMap((value) => [flag, String(value)]);
-  });
+export function commandLine({ wiring }: Agent, ...words: string[]): string {
+  const line = printable([...invocation(), ...words].map((word) => quoteSafely(word, wiring.tools.scrub)).join(" "));
+  return line.includes(MASK) ? `${line}\n  (Type the real value in place of ${MASK}.)` : line;
 }
+
+const DECIDING = ["approve", "reject", "call", "edit", "row", "listing"];
+
+/** The flags that were typed, less any decision and those that `isDropped` names. */
+export const typedFlags = (
+  { typed }: { typed: Typed[] },
+  isDropped: (name: string) => boolean = () => false,
+): string[] => typed.filter(({ name }) => !DECIDING.includes(name) && !isDropped(name)).flatMap(({ words }) => words);
+
+/** The flags that a command must give again to go on with a conversation. The record keeps the others. */
+export const flagsToResume = (flags: { typed: Typed[] }): string[] =>
+  typedFlags(flags, (name) =>
+    ["continue", "resume", "key", "vars", "attach", "output", "by"].includes(name) ||
+    SETTINGS[name as SettingName]?.scope === "conversation");
+
+/** The flags that say where the record is. */
+export const recordFlags = (flags: { typed: Typed[] }): string[] =>
+  typedFlags(flags, (name) => !["agent", "logDir", "store"].includes(name));

@@ -1,27 +1,22 @@
 // Questions at a terminal. They are drawn on standard error, and asked one at a time.
-import { confirm, isCancel, multiselect, select, text } from "@clack/prompts";
+import { confirm, isCancel, multiselect, select, selectKey, text } from "@clack/prompts";
 import type { ElicitRequest, ElicitResult, PrimitiveSchemaDefinition } from "@modelcontextprotocol/client";
 import process from "node:process";
-import { setTimeout as sleep } from "node:timers/promises";
-import type { PendingCall, Verdict } from "../../core/loop/loop.ts";
+import { isString, type JsonObject, parseJson } from "../../core/base/json.ts";
+import { messageOf } from "../../core/base/outcome.ts";
+import type { ApproveContext, PendingCall, Verdict } from "../../core/loop/run.ts";
 import { type Risk, trust } from "../../core/system/trust.ts";
 import { indent, oneLine, printable } from "../../core/views/format.ts";
+import { BREAK } from "../chat/line_editor.ts";
 import { openInBrowser } from "./browser.ts";
-import { describeCall, screen } from "./report.ts";
+import { keyboard } from "./keyboard.ts";
+import { complain, describeCall, screen } from "./report.ts";
 
 const output = process.stderr;
 let turn: Promise<unknown> = Promise.resolve();
 
-/** An Enter that was pressed while Claude was still working must not answer a question that nobody has read. */
-async function dropTypedAhead(): Promise<void> {
-  const drop = () => {};
-  process.stdin.setRawMode(true).on("data", drop).resume();
-  await sleep(50);
-  process.stdin.off("data", drop).setRawMode(false).pause();
-}
-
 function inTurn<T>(ask: () => Promise<T>): Promise<T> {
-  const asked = turn.then(dropTypedAhead).then(() => screen.without(ask));
+  const asked = turn.then(() => keyboard.lend(() => screen.without(ask)));
   turn = asked.catch(() => {});
   return asked;
 }
@@ -34,23 +29,60 @@ export async function askTrust(risk: Risk): Promise<boolean> {
 }
 
 /** The terminal is in raw mode while it asks, so Ctrl-C arrives here and not as a signal: `stop` passes it on. */
-export function askApproval(call: PendingCall, signal: AbortSignal, stop: () => void): Promise<Verdict> {
+export function askApproval(call: PendingCall, context: ApproveContext, stop: () => void): Promise<Verdict> {
+  const { signal } = context;
+  const options = [
+    { value: "y", label: "Yes, once" },
+    { value: "n", label: "No" },
+    { value: "e", label: "Edit it first" },
+    { value: "a", label: "Always, for this tool in this conversation" },
+  ];
   return inTurn(async () => {
-    const described = describeCall({ ...call, repeats_unknown: call.repeatsUnknown });
-    screen.note(`\n${screen.paint("bold", "Claude wants to run")} ${described}`);
-    const options = [
-      { value: "once", label: "Yes, once" },
-      { value: "always", label: "Yes, and always for this tool in this conversation" },
-      { value: "no", label: "No" },
-    ];
-    const choice = await select({ message: "Run it?", options, signal, output });
-    const reason = choice === "no" ? await text({ message: "Why not? Claude will be told.", signal, output }) : "";
-    if (!isCancel(choice) && !isCancel(reason)) {
-      return choice === "no" ? { reject: reason ?? "" } : choice === "once" || "always";
+    let changes: JsonObject | undefined;
+    while (true) {
+      const input = { ...call.input, ...changes };
+      screen.note(`\n${screen.paint("bold", "Claude wants to run")} ${describeCall({ ...call, input })}`);
+      const key = await selectKey({
+        message: "Run it?",
+        options: changes ? options.slice(0, 3) : options,
+        signal,
+        output,
+      });
+      if (key === "y") return changes ? { input: changes } : true;
+      if (key === "a") return "always";
+      if (key === "e") changes = await askChange(input, changes, context);
+      const reason = key === "n" ? await text({ message: "Why not? Claude will be told.", signal, output }) : undefined;
+      if (isCancel(key) || isCancel(reason)) {
+        stop();
+        return "later";
+      }
+      if (key === "n") return { reject: reason ?? "" };
     }
-    stop();
-    return "later";
   });
+}
+
+/** Gives the changes so far with one more, or as they were if that is cancelled or refused. */
+async function askChange(
+  input: JsonObject,
+  earlier: JsonObject | undefined,
+  { signal, check }: ApproveContext,
+): Promise<JsonObject | undefined> {
+  const keys = Object.keys(input);
+  const options = keys.map((value) => ({ value, label: oneLine(value, 70) }));
+  const key = keys.length > 1 ? await select({ message: "Which value?", options, signal, output }) : keys[0];
+  if (key === undefined || isCancel(key)) return earlier;
+  const old = input[key];
+  const initialValue = isString(old) ? printable(old).replaceAll("\n", BREAK) : JSON.stringify(old);
+  const typed = await text({ message: oneLine(key, 70), initialValue, signal, output });
+  if (isCancel(typed) || typed === initialValue) return earlier;
+  const changes = { ...earlier, [key]: isString(old) ? typed.replaceAll(BREAK, "\n") : parseJson(typed) ?? typed };
+  try {
+    await check(changes);
+    return changes;
+  } catch (error) {
+    complain(messageOf(error));
+    return earlier;
+  }
 }
 
 export function askForServer(server: string, request: ElicitRequest["params"]): Promise<ElicitResult> {
@@ -65,7 +97,8 @@ export function askForServer(server: string, request: ElicitRequest["params"]): 
       openInBrowser(request.url);
       return { action: "accept" };
     }
-    const { properties, required = [] } = request.requestedSchema, content: NonNullable<ElicitResult["content"]> = {};
+    const { properties, required = [] } = request.requestedSchema;
+    const content: NonNullable<ElicitResult["content"]> = {};
     for (const [name, field] of Object.entries(properties)) {
       const value = await askField(name, field, required.includes(name));
       if (typeof value === "symbol") return { action: "cancel" };
@@ -75,20 +108,25 @@ export function askForServer(server: string, request: ElicitRequest["params"]): 
   });
 }
 
+type Choice = { const: string; title?: string };
+type Choices = { enum?: string[]; oneOf?: Choice[]; anyOf?: Choice[] };
+/** Any of the protocol's kinds of field. Each has only some of these. */
+type Field = { type: string; title?: string; description?: string; default?: never; items?: Choices };
+
 async function askField(
   name: string,
   field: PrimitiveSchemaDefinition,
   required: boolean,
 ): Promise<string | number | boolean | string[] | symbol | undefined> {
-  const { title, description, type, default: initial, items } = Object(field), choices = items ?? field;
+  const { title, description, type, default: initial, items } = field as Field;
+  const choices = items ?? field as Choices;
   const common = { message: oneLine([title ?? name, description].filter(Boolean).join(": "), 200), output };
-  const options = (choices.enum?.map((value: string) => ({ const: value })) ?? choices.oneOf ?? choices.anyOf)
-    ?.map((choice: { const: string; title?: string }) => ({
-      value: choice.const,
-      label: oneLine(choice.title ?? choice.const, 70),
-    }));
+  const listed = choices.enum?.map((value) => ({ const: value, title: value })) ?? choices.oneOf ?? choices.anyOf;
+  const options = listed?.map((choice) => ({ value: choice.const, label: oneLine(choice.title ?? choice.const, 70) }));
   if (type === "boolean") return await confirm({ ...common, initialValue: initial });
-  if (type === "array") return await multiselect<string>({ ...common, options, initialValues: initial, required });
+  if (type === "array") {
+    return await multiselect<string>({ ...common, options: options ?? [], initialValues: initial, required });
+  }
   if (options) return await select<string>({ ...common, options, initialValue: initial });
   const validate = (typed = "") => {
     if (!typed) return required ? "This is required." : undefined;

@@ -1,4 +1,3 @@
-import type { Clock } from "../loop/ports.ts";
 import { type Outcome, outcomeOf, ToolloopError } from "./outcome.ts";
 
 /** Settles as `work` does, or rejects with the signal's reason as soon as it aborts. */
@@ -15,7 +14,7 @@ export function unlessAborted<T>(work: T | Promise<T>, signal: AbortSignal): Pro
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const timeoutError = (ms: number): ToolloopError =>
-  new ToolloopError("timeout", `The time limit of ${ms / 1000} s was reached. Raise --timeout to go on.`);
+  new ToolloopError("timeout", `The time limit of ${ms / 1000} s was reached. Raise the timeoutMs setting to go on.`);
 
 export const timeLimit = (ms: number, stop: AbortController): ReturnType<typeof setTimeout> =>
   setTimeout(() => stop.abort(timeoutError(ms)), Math.min(ms, MAX_TIMER_MS));
@@ -26,11 +25,20 @@ export function abortOutcome(reason: unknown): Outcome {
   return timedOut ? { kind: "timeout", message: "Timed out." } : { kind: "interrupted", message: "Interrupted." };
 }
 
-export const systemClock: Clock = {
-  now: Date.now,
-  async sleep(ms, signal) {
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    await unlessAborted(new Promise((resolve) => timer = setTimeout(resolve, ms)), signal).catch(() => {});
-    clearTimeout(timer);
-  },
-};
+/** Resolves early when the signal aborts. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const elapsed = new Promise((resolve) => timer = setTimeout(resolve, ms));
+  await (signal ? unlessAborted(elapsed, signal).catch(() => {}) : elapsed);
+  clearTimeout(timer);
+}
+
+export const whenAborted = (signal: AbortSignal): Promise<void> =>
+  unlessAborted(new Promise<void>(() => {}), signal).catch(() => {});
+
+export type Awaitable<T> = T | Promise<T>;
+
+/** Fails as `Promise.all` does, but only once none of the work is still running. */
+export async function allSettledOrThrow(work: Promise<unknown>[]): Promise<void> {
+  for (const end of await Promise.allSettled(work)) if (end.status === "rejected") throw end.reason;
+}

@@ -30,3 +30,17 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
 /** Without the keys that are undefined, so that spreading it overrides only what was given. */
 export const defined = <T extends object>(value: T): Partial<T> =>
   Object.fromEntries(Object.entries(value).filter(([, item]) => item !== undefined)) as Partial<T>;
+
+/** A string or a number. */
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[-\d.eE+]+/g;
+
+const isInexact = (token: string): boolean => /^-?\d{16,}$/.test(token) && String(Number(token)) !== token;
+
+/** An id such as 12345678901234567890 would come out of this JSON as another number. */
+export const losesDigits = (json: string): boolean => withExactIntegers(json) !== json;
+
+/** The same JSON, with each integer that would lose digits as text. */
+export function withExactIntegers(json: string): string {
+  if (!/\d{16}/.test(json)) return json;
+  return json.replace(TOKEN, (token) => isInexact(token) ? `"${token}"` : token);
+}

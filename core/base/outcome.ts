@@ -15,6 +15,9 @@ export const ENDINGS = {
   waiting: { exit: 5, subtype: "waiting_for_approval" },
   differs: { exit: 6, subtype: "error_replay_differs" },
   unknown_outcome: { exit: 7, subtype: "error_unknown_outcome" },
+  busy: { exit: 75, subtype: "error_busy" },
+  /** Its next request is in a Message Batch, or is about to be. */
+  queued: { exit: 75, subtype: "error_queued" },
   timeout: { exit: 124, subtype: "error_timeout" },
   interrupted: { exit: 130, subtype: "error_interrupted" },
   terminated: { exit: 143, subtype: "error_terminated" },
@@ -22,14 +25,25 @@ export const ENDINGS = {
 
 export type Ending = keyof typeof ENDINGS;
 
+export type Subtype = typeof ENDINGS[Ending]["subtype"];
+
+export const endingOf = ({ subtype }: { subtype: Subtype }): Ending =>
+  (Object.keys(ENDINGS) as Ending[]).find((kind) => ENDINGS[kind].subtype === subtype)!;
+
 /** Claude gave its whole answer, even if a write on the way has an unknown outcome. */
-export const wasAnswered = (exitCode: number): boolean => exitCode === 0 || exitCode === ENDINGS.unknown_outcome.exit;
+export const wasAnswered = (kind: string | undefined): boolean => kind === "success" || kind === "unknown_outcome";
+
+/** The run was stopped from outside or by a limit, and can simply go on. */
+export const wasStopped = (kind: Ending): boolean =>
+  ["stopped", "max_steps", "max_budget", "timeout", "interrupted", "terminated"].includes(kind);
 
 /** Why a run ended. */
 export interface Outcome {
   kind: Ending;
-  /** The cause and the next step, for a person. Absent on success. */
+  /** The cause and the next step, for a person. Absent on success. It calls an option "the maxSteps setting". */
   message?: string;
+  /** What was thrown, when the fault is in the caller's own code. */
+  cause?: unknown;
 }
 
 /** A failure that people are meant to read: its message names the cause and the next step. */
@@ -54,6 +68,11 @@ export function withCause(error: unknown): string {
   return cause && !message.includes(cause) ? `${message}: ${cause}` : message;
 }
 
-export function outcomeOf(error: unknown): Required<Outcome> {
+export function outcomeOf(error: unknown): Outcome & { message: string } {
   return { kind: error instanceof ToolloopError ? error.kind : "failed", message: messageOf(error) };
 }
+
+export const errorOf = ({ kind, message, cause }: Outcome): ToolloopError =>
+  new ToolloopError(kind, message ?? kind, cause === undefined ? undefined : { cause });
+
+export const isBusy = (error: unknown): boolean => error instanceof ToolloopError && error.kind === "busy";

@@ -1,165 +1,330 @@
-// Runs the rows of a batch, a bounded number at a time, wherever a RowRunner runs them.
-import pMap from "p-map";
-import { ENDINGS, type Outcome, outcomeOf, usageError, wasAnswered } from "../base/outcome.ts";
-import type { RunOptions } from "../loop/conversation.ts";
-import { type Result, resultOf } from "../loop/result.ts";
-import { newState } from "../loop/state.ts";
-import { type Budget, overBudget } from "../loop/usage.ts";
-import { type Ledger, type Standing, standingOf } from "./ledger.ts";
-import type { Row } from "./rows.ts";
+// One job for each row, on one agent.
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import process from "node:process";
+import type { Agent } from "../agent.ts";
+import { unlessAborted } from "../base/abort.ts";
+import { fieldsOf, isString, type JsonObject } from "../base/json.ts";
+import { endingOf, usageError } from "../base/outcome.ts";
+import { isStandard, jsonSchemaOf, type Schema } from "../base/standard_schema.ts";
+import { fill } from "../base/template.ts";
+import { foldName } from "../base/text.ts";
+import { resolveModel } from "../claude/models.ts";
+import { DEFAULTS, type Definition } from "../definition.ts";
+import type { Result } from "../loop/result.ts";
+import type { Vars } from "../loop/toolset.ts";
+import { type Settlement, withAttachments } from "../options.ts";
+import { checkedTools } from "../tools/direct.ts";
+import type { Wiring } from "../wiring.ts";
+import { Ledger, type Task } from "./ledger.ts";
+import { checkOutput, textOfOutput, writeOutput } from "./output.ts";
+import { Pool, type PoolOptions } from "./pool.ts";
+import { readRows, type Row, type Rows, rowsFrom } from "./rows.ts";
+import { lostRecord, openRow, type RemoteRow, rowBudget, type RowJob, type RowRequest } from "./runner.ts";
+import { answerSettings, checkTerms, termsOf } from "./terms.ts";
+import { oldTerms, upgrade } from "./upgrade.ts";
 
-export interface RowJob extends Pick<RunOptions, "decision" | "signal"> {
-  sessionId: string;
-  prompt: string;
-  /** Its record must exist: starting it afresh could repeat a write. */
-  begun: boolean;
-  budget?: Budget;
-  onBegun(): void;
-  /** Tells what the row has cost in all, each time that may have changed. */
-  onCost(usd: number): void;
-  /** A request has been answered. `fatal` says why no other row can succeed either. */
-  onResponse(fatal?: Outcome): void;
+export interface BatchOptions extends PoolOptions {
+  /** The template, in place of the agent's own. */
+  prompt?: string;
+  /** Variables that every row has. */
+  vars?: Vars;
+  /** A template for each row's key, which keeps it from running twice whatever the output. */
+  key?: string;
+  /** Templates for the files to attach to each row's prompt. */
+  attach?: string[];
+  idField?: string;
+  /** The file to write. The batch's state is kept beside it, so that the same batch again goes on. */
+  output?: string;
+  /** Only this many of the first rows. */
+  limit?: number;
+  /** Settles the calls that have been listed: all of them, those up to one `listing`, or those of `rows` or `calls`. */
+  decision?: Settlement & { rows?: string[]; listing?: number };
+  /** The address of a Restate cluster to run the rows on. */
+  cluster?: string;
 }
 
-/** Starts a row's conversation, or goes on with it. */
-export type RowRunner = (job: RowJob) => Promise<Result>;
-
-export interface BatchOptions {
-  parallel: number;
-  maxErrors?: number;
-  maxBudgetUsd?: number;
-  signal: AbortSignal;
-  /** Settles the calls that wait: all of them, or only those in `calls` or in `rows`. */
-  decision?: RunOptions["decision"] & { rows?: string[] };
-  onResult?(row: Row, result: Result): void;
+export interface RowResult extends Result {
+  id: string;
+  /** With `economy`: what the row would have cost live, with every later request reading the cache. */
+  live_estimate_usd?: number;
 }
 
-export type Kind = "done" | "failed" | "waiting" | "unfinished";
-
-export function kindOf(standing: Standing | undefined): Kind {
-  if (!standing || standing.subtype === ENDINGS.max_budget.subtype || standing.exit_code > 100) return "unfinished";
-  if (standing.exit_code === ENDINGS.waiting.exit) return "waiting";
-  return wasAnswered(standing.exit_code) ? "done" : "failed";
-}
-
-export const lostRecord = (where: string): Error =>
-  usageError(
-    `This row was begun, but its record is not ${where}. It is not started again, as that could repeat a write.`,
-  );
+/** A row that has begun and has since left the input has no variables. */
+type BatchRow = Task & Partial<Row>;
 
 export class Batch {
-  /** The rows that this run works on. A failed one goes on from its journal, but a refusal is not asked again. */
-  readonly pending: Row[];
-  finished = 0;
-  failures = 0;
-  spentUsd: number;
-  /** Why it stopped before the last row, if it did. */
-  stopped?: Outcome;
-  readonly #ledger: Ledger;
-  readonly #options: BatchOptions;
-  /** The results of rows that failed before they had a record. */
-  readonly #unsaved = new Map<Row, Result>();
+  readonly ledger: Ledger;
+  /** In the input's order, and then those that have left it. */
+  readonly rows: BatchRow[];
+  readonly pool: Pool<BatchRow>;
+  readonly #agent: Agent;
+  readonly #options: BatchOptions & { prompt: string };
+  readonly #input: Rows & { folder?: string };
+  #release?: () => void;
 
-  constructor(rows: Row[], ledger: Ledger, options: BatchOptions) {
-    this.#ledger = ledger;
-    this.#options = options;
-    this.spentUsd = ledger.spentUsd;
-    this.pending = rows.filter((row) => {
-      const standing = ledger.standingOf(row);
-      return kindOf(standing) !== "done" && standing?.subtype !== ENDINGS.refusal.subtype;
+  static async open(agent: Agent, input: string | Iterable<Vars>, given: BatchOptions): Promise<Batch> {
+    const { wiring } = agent;
+    const options = { ...given, prompt: given.prompt ?? wiring.options.prompt ?? "" };
+    const { prompt, key, attach, idField, vars = {}, output, cluster } = options;
+    checkOptions(wiring, options);
+    const fields = wiring.variablesOf(prompt, key, attach).filter(({ name }) => !Object.hasOwn(vars, name));
+    if (!fields.length) {
+      throw usageError('The template names no field. Write one as {{field}}, as in "Triage this: {{text}}".');
+    }
+    if (output !== undefined) checkOutput(output, isString(input) ? input : undefined);
+    const rows = isString(input)
+      ? { ...readRows(input, { fields, idField }), folder: dirname(input) }
+      : rowsFrom(input, { fields, idField });
+
+    const schema = wiring.options.output as Schema | JsonObject | undefined;
+    const structured = schema && await import("../loop/output.ts");
+    await structured?.checkOf(schema!);
+    const model = wiring.options.model || process.env.ANTHROPIC_MODEL || DEFAULTS.model;
+    const settings = answerSettings({
+      ...wiring.options as Definition,
+      model: cluster ? resolveModel(model) : wiring.claude.resolve(model),
     });
-    if (options.decision) this.#checkDecision(options.decision);
-  }
+    const names = fields.map(({ name }) => foldName(name)).sort();
+    const terms = termsOf({
+      prompt,
+      idField,
+      key,
+      attach,
+      vars: options.vars,
+      cluster: !!cluster,
+      fields: names,
+      output: structured?.outputOf(schema!).schema,
+      ...wiring.tools.scrub(settings),
+    });
 
-  #checkDecision({ calls = [], rows = [] }: NonNullable<BatchOptions["decision"]>): void {
-    const waiting = this.pending.filter((row) => this.#waitingIn(row).length);
-    const ids = new Set(waiting.flatMap((row) => this.#waitingIn(row)));
-    const stray = calls.find((id) => !ids.has(id)) ?? rows.find((id) => !waiting.some((row) => row.id === id));
-    if (stray ?? !waiting.length) {
-      throw usageError(`${stray ? `"${stray}" is not` : "No row is"} waiting for a decision.`);
-    }
-  }
-
-  #waitingIn(row: Row): string[] {
-    return this.#ledger.standingOf(row)?.waiting_calls.map(({ id }) => id) ?? [];
-  }
-
-  /** A decision covers only calls that an earlier run has listed. */
-  #decisionFor(row: Row): RunOptions["decision"] {
-    const { decision } = this.#options;
-    const calls = this.#waitingIn(row).filter((id) =>
-      (decision?.calls?.includes(id) ?? true) && (decision?.rows?.includes(row.id) ?? true)
-    );
-    return decision && calls.length ? { verdict: decision.verdict, calls } : undefined;
-  }
-
-  async run(runRow: RowRunner): Promise<void> {
-    const { parallel, signal, maxErrors = Infinity, maxBudgetUsd = Infinity } = this.#options;
-    // The first request writes the shared prefix to the cache. Sent together, every first request would pay to write it.
-    let warm!: () => void;
-    const warmed = new Promise<void>((resolve) => warm = resolve);
-    await pMap(this.pending, async (row, index) => {
-      if (index) await warmed;
-      if (signal.aborted) this.stopped = outcomeOf(signal.reason);
-      else if (this.failures >= maxErrors) {
-        this.stopped ??= { kind: "failed", message: `Stopped at --max-errors ${maxErrors}.` };
-      } else if (this.spentUsd >= maxBudgetUsd) this.stopped ??= overBudget(maxBudgetUsd);
-      try {
-        if (!this.stopped) await this.#runOne(row, runRow, warm);
-      } catch (error) {
-        this.stopped = outcomeOf(error); // the ledger cannot be written; rows in flight still get to finish
-      }
-      warm();
-    }, { concurrency: parallel });
-    if (signal.aborted) this.stopped = outcomeOf(signal.reason);
-  }
-
-  async #runOne(row: Row, runRow: RowRunner, warm: () => void): Promise<void> {
-    const ledger = this.#ledger, { signal, maxBudgetUsd, onResult } = this.#options;
-    let counted = ledger.standingOf(row)?.total_cost_usd ?? 0;
-    const job: RowJob = {
-      sessionId: ledger.sessionOf(row),
-      prompt: row.prompt,
-      begun: ledger.hasBegun(row),
-      decision: this.#decisionFor(row),
-      budget: maxBudgetUsd === undefined ? undefined : { limitUsd: maxBudgetUsd, spentUsd: () => this.spentUsd },
-      signal,
-      onBegun: () => ledger.hasBegun(row) || ledger.save(row),
-      onCost: (usd) => {
-        this.spentUsd += usd - counted;
-        counted = usd;
-      },
-      onResponse: (fatal) => {
-        this.stopped ??= fatal;
-        warm();
-      },
-    };
-    let result: Result;
+    const ledger = Ledger.open(output && `${output}.state`, `The output ${output}`);
     try {
-      result = await runRow(job);
+      const upgrading = { ledger, terms, store: wiring.store };
+      if (ledger.id) checkTerms(ledger.isOld ? await oldTerms(upgrading) : ledger.terms!, terms, output!);
+      if (ledger.isOld) {
+        await upgrade({
+          ...upgrading,
+          rows: rows.rows,
+          promptOf: (row) => wiring.tools.scrub(fill(prompt, row.vars)),
+        });
+      }
+      const remote = cluster ? (await import("../restate/jobs.ts")).clusterRows(agent, cluster) : undefined;
+      const batch = new Batch(agent, ledger, rows, options, remote);
+      if (!remote) await batch.#startServers();
+      if (!ledger.id) await ledger.begin(terms);
+      if (!remote && !key) batch.#release = wiring.store?.holdAll?.(ledger.sessionEnding);
+      return batch;
     } catch (error) {
-      if (signal.aborted) return;
-      this.#unsaved.set(row, result = resultOf(newState(), outcomeOf(error), 0));
+      ledger.close();
+      throw error;
     }
-    if (!this.#unsaved.has(row)) {
-      job.onCost(result.total_cost_usd ?? 0);
-      if (result.session_id) ledger.save(row, result);
-      else this.stopped ??= { kind: "usage", message: result.error! }; // a setting that no row can run with
-    }
-    if (result.subtype === ENDINGS.max_budget.subtype) this.stopped ??= overBudget(maxBudgetUsd!);
-    if (result.exit_code === 4) this.stopped ??= { kind: "server_unavailable", message: result.error! };
-    this.finished++;
-    if (kindOf(standingOf(result)) === "failed") this.failures++;
-    onResult?.(row, result);
   }
 
-  standingOf(row: Row): Standing | undefined {
-    return this.#unsaved.has(row) ? standingOf(this.#unsaved.get(row)!) : this.#ledger.standingOf(row);
+  private constructor(
+    agent: Agent,
+    ledger: Ledger,
+    input: Rows,
+    options: BatchOptions & { prompt: string },
+    remote?: RemoteRow,
+  ) {
+    const { limit = Infinity, decision } = options;
+    this.#agent = agent;
+    this.#options = options;
+    this.#input = input;
+    this.ledger = ledger;
+    const oldIds = new Map([...ledger.rows.values()].flatMap(({ id, alias }) => alias ? [[alias, id]] : []));
+    for (const row of input.rows) row.id = oldIds.get(row.id) ?? row.id;
+    const present = new Set(input.rows.map(({ id }) => id));
+    const departed = [...ledger.rows.values()].filter(({ id }) => !present.has(id)).map(({ id, hash }) => ({
+      id,
+      hash,
+    }));
+    const rows = input.rows.filter(({ id }, at) => at < limit || ledger.rows.has(id));
+    this.rows = [...rows, ...departed];
+    this.#checkRows(rows);
+
+    // A row that has left the input is not gone on with, but what it has waiting can still be settled.
+    const tasks = [...rows, ...departed.filter((row) => this.#decisionFor(row))];
+    this.pool = new Pool<BatchRow>(tasks, {
+      ledger,
+      claude: remote ? undefined : agent.wiring.claude,
+      run: async (row, job) =>
+        remote ? await remote(await this.#requestOf(row, job), job) : await this.#runHere(row, job),
+      sessionOf: (row) => this.#keyOf(row) === undefined ? undefined : agent.wiring.idOfKey(this.#keyOf(row)!),
+      decisionFor: (row) => this.#decisionFor(row),
+    }, options);
+    if (decision) this.#checkDecision(decision);
   }
 
-  writeOutput(rows: Row[]): void {
-    const { kind = "interrupted", message = "" } = this.stopped ?? {};
-    const notRun = resultOf(newState(), { kind, message: `Not finished. ${message}`.trim() }, 0);
-    this.#ledger.writeOutput(rows, (row) => this.#unsaved.get(row) ?? notRun);
+  #varsOf({ vars }: BatchRow): Vars | undefined {
+    return vars && { ...vars, ...this.#options.vars };
+  }
+
+  #keyOf(row: BatchRow): string | undefined {
+    return row.vars && fill(this.#options.key, this.#varsOf(row)!);
+  }
+
+  /** A file's name is tried from the working folder, and then from the input's. An empty cell attaches nothing. */
+  #filesOf(row: BatchRow): string[] {
+    const names = fill(this.#options.attach ?? [], this.#varsOf(row)!).map((name) => name.trim()).filter(Boolean);
+    return names.map((name) => existsSync(name) ? name : resolve(this.#input.folder ?? ".", name));
+  }
+
+  #checkRows(rows: Row[]): void {
+    const keys = new Set<string>();
+    for (const row of rows) {
+      const refuse = (problem: string) => usageError(`${row.place}: ${problem}`);
+      const known = this.ledger.rows.get(row.id);
+      if (known && known.hash !== row.hash) {
+        throw refuse(`the row "${row.id}" has changed since it was run. Change it back, or give it a new id.`);
+      }
+      const key = this.#keyOf(row);
+      if (key !== undefined && keys.size === keys.add(key).size) {
+        throw refuse(`an earlier row has the key "${key}". Give each row its own.`);
+      }
+      if (known) continue;
+      const files = this.#filesOf(row);
+      const missing = files.find((file) => !existsSync(file));
+      if (missing) throw refuse(`there is no file ${missing} to attach. Check the name.`);
+      if (!files.length && !fill(this.#options.prompt, this.#varsOf(row)!).trim()) {
+        throw refuse("this row makes an empty prompt. Fill it in, or remove it.");
+      }
+    }
+  }
+
+  async #startServers(): Promise<void> {
+    const { wiring } = this.#agent;
+    wiring.warm();
+    await unlessAborted(checkedTools(wiring), this.#options.signal ?? new AbortController().signal);
+  }
+
+  /** A decision covers only calls that have been listed, so that running it again cannot settle a later one unseen. */
+  #decisionFor({ id }: Task): Settlement | undefined {
+    const { rows, listing = Infinity, ...settlement } = this.#options.decision ?? {};
+    if (!this.#options.decision || rows && !rows.includes(id)) return undefined;
+    const named = this.#options.decision.calls;
+    const calls = (this.ledger.rows.get(id)?.standing?.waiting_calls ?? []).map((call) => call.id)
+      .filter((call) => (named?.includes(call) ?? true) && (this.ledger.listingOf(id, call) ?? NaN) <= listing);
+    return calls.length ? { ...settlement as Settlement, calls } : undefined;
+  }
+
+  #checkDecision({ calls = [], rows = [], verdict }: NonNullable<BatchOptions["decision"]>): void {
+    const covered = this.pool.pending.flatMap((row) =>
+      (this.#decisionFor(row)?.calls ?? []).map((call) => ({ row: row.id, call }))
+    );
+    const stray = calls.find((id) => !covered.some(({ call }) => call === id)) ??
+      rows.find((id) => !covered.some(({ row }) => row === id));
+    if (stray !== undefined) throw usageError(`"${stray}" is not waiting for a decision.`);
+    if (!this.pool.pending.length) throw usageError("No row is waiting for a decision.");
+    if (fieldsOf(verdict).input && covered.length !== 1) {
+      throw usageError(`A change is for one call, and this would settle ${covered.length}. Name the call.`);
+    }
+  }
+
+  async #requestOf(row: BatchRow, { begun }: RowJob): Promise<RowRequest> {
+    const vars = this.#varsOf(row);
+    if (begun || !vars) return { key: this.#keyOf(row) };
+    return {
+      key: this.#keyOf(row),
+      vars,
+      prompt: await withAttachments(fill(this.#options.prompt, vars), this.#filesOf(row)),
+    };
+  }
+
+  async #runHere(row: BatchRow, job: RowJob): Promise<Result> {
+    const agent = this.#agent;
+    const { prompt, ...request } = await this.#requestOf(row, job);
+    const chat = await openRow(agent, job, request);
+    try {
+      if (job.begun && !chat.state.prompts.length) throw lostRecord(`in ${agent.wiring.store?.place}`);
+      // Its calls may have been settled some other way since they were listed.
+      const calls = job.decision?.calls!.filter((id) => chat.waiting.some((call) => call.id === id));
+      if (calls?.length) await chat.decide({ ...job.decision!, calls });
+      const result = await chat.run(prompt, {
+        once: !job.begun,
+        maxBudgetUsd: rowBudget(agent, chat, job),
+        signal: job.signal,
+      });
+      const { economy } = this.pool;
+      if (!economy || endingOf(result) === "queued") return result;
+      return { ...result, live_estimate_usd: economy.liveEstimate(await agent.wiring.store!.read(chat.id)) } as Result;
+    } finally {
+      await chat.close();
+    }
+  }
+
+  /** Runs the rows that are not done, and yields each as it finishes. */
+  async *run(): AsyncGenerator<RowResult, void> {
+    for await (const [{ id }, result] of this.pool.run()) yield { id, ...result };
+  }
+
+  /** Runs the batch, writes its output and closes it. It yields every row, in order, with those that were done before. */
+  async *inOrder(): AsyncGenerator<RowResult, void> {
+    const toCome = new Set(this.pool.pending.map(({ id }) => id));
+    const early = new Map<string, RowResult>();
+    let at = 0;
+    const ready = function* (this: Batch): Generator<RowResult> {
+      for (; at < this.rows.length && !toCome.has(this.rows[at].id); at++) {
+        const { id } = this.rows[at];
+        yield early.get(id) ?? { id, ...this.pool.resultOf(id) };
+        early.delete(id);
+      }
+    }.bind(this);
+    try {
+      for await (const result of this.run()) {
+        toCome.delete(result.id);
+        early.set(result.id, result);
+        yield* ready();
+      }
+      toCome.clear();
+      yield* ready();
+      this.ledger.markListed();
+    } finally {
+      try {
+        this.writeOutput();
+      } finally {
+        this.close();
+      }
+    }
+  }
+
+  writeOutput(): void {
+    const { output, idField } = this.#options;
+    if (output === undefined) return;
+    const given = this.#agent.wiring.options.output as Schema | JsonObject | undefined;
+    const fields = Object.keys(fieldsOf(given && (isStandard(given) ? jsonSchemaOf(given) : given).properties));
+    const columns = [...new Set(this.#input.rows.flatMap(({ pairs }) => pairs.map(([name]) => name)))];
+    const { rows, pool } = this;
+    const lines = function* () {
+      for (const { id, pairs } of rows) yield { id, pairs, result: pool.resultOf(id) };
+    };
+    writeOutput(
+      output,
+      textOfOutput(output, lines(), { columns, fields, idField, delimiter: this.#input.delimiter ?? "," }),
+    );
+  }
+
+  close(): void {
+    this.#release?.();
+    this.ledger.close();
+  }
+}
+
+function checkOptions({ store }: Wiring, { prompt, output, economy, cluster }: BatchOptions): void {
+  if (!prompt) {
+    throw usageError('There is no template. Give one, as in "Triage this: {{text}}", or an agent that has a prompt.');
+  }
+  if (output !== undefined && !store) {
+    throw usageError("A batch goes on from the record, and this one keeps none. Turn logging on.");
+  }
+  if (economy && cluster) throw usageError("The economy option cannot go with the cluster option.");
+  if (economy && output === undefined) {
+    throw usageError("The economy option needs an output, beside which it notes what it has paid for.");
+  }
+  if (!economy && output !== undefined && existsSync(`${output}.state.batches`)) {
+    throw usageError(
+      `${output} has requests in Message Batches, which would be paid for twice. Go on with the economy option.`,
+    );
   }
 }

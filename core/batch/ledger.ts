@@ -1,180 +1,179 @@
 // What a batch has done, in an append-only file beside its output. The output is made from it.
-import { Buffer } from "node:buffer";
-import { closeSync, existsSync, fsyncSync, openSync, renameSync, statSync, writeFileSync } from "node:fs";
-import { basename, dirname } from "node:path";
-import { sha256 } from "../base/hash.ts";
+import { existsSync } from "node:fs";
+import { basename, dirname, resolve } from "node:path";
+import { idFrom } from "../base/hash.ts";
+import { defined, type JsonObject, parseJson } from "../base/json.ts";
 import { ToolloopError, usageError } from "../base/outcome.ts";
 import type { Result } from "../loop/result.ts";
+import { lostLease } from "../store/store.ts";
 import { causeOf } from "../system/files.ts";
-import { linesOf, LineWriter } from "../system/lines.ts";
-import { lock } from "../system/lock.ts";
-import type { Row } from "./rows.ts";
+import { linesOf, LineWriter, type Place } from "../system/lines.ts";
+import { type Lock, lock } from "../system/lock.ts";
 
-const VERSION = 1;
+const VERSION = 2;
 
-/** What must stay the same for the rows of one output to belong together. */
-export interface Terms {
-  template: string;
-  idField?: string;
-  schema?: unknown;
-  onCluster: boolean;
+/** One piece of work. `hash` is of what it depends on. */
+export interface Task {
+  id: string;
+  hash: string;
 }
 
-type RowLine = { type: "row"; id: string; hash: string; result?: Result };
-type Line = { type: "batch"; version: number; id: string; terms: Terms } | RowLine;
+/** What must stay the same for the rows of one output to belong together, by the name to call it in a message. */
+export type BatchTerms = JsonObject;
+
+type RowLine = Task & { type: "row"; result?: Result; session?: string; alias?: string };
+
+type LedgerLine =
+  | { type: "batch"; version: number; id: string; terms: BatchTerms }
+  /** A batch of version 1 has been brought up to date. */
+  | { type: "upgrade"; terms: BatchTerms }
+  | RowLine
+  /** These calls, by row and id, have been shown to whoever ran the batch. */
+  | { type: "listed"; calls: [row: string, call: string][] };
 
 /** As much of a row's result as the batch needs in memory. */
-export interface Standing extends Pick<Result, "subtype" | "exit_code" | "total_cost_usd" | "waiting_calls"> {
+export interface Standing extends Pick<Result, "subtype" | "total_cost_usd" | "waiting_calls"> {
   unknown: boolean;
+  liveUsd?: number;
 }
 
-const TERM_NAMES: Record<keyof Terms, string> = {
-  template: "The template",
-  idField: "--id-field",
-  schema: "--json-schema",
-  onCluster: "--cluster",
-};
+export interface Known extends Task {
+  standing?: Standing;
+  /** Its conversation, where that comes from a key. */
+  session?: string;
+  /** The id that its row has today, where version 1 gave it another. */
+  alias?: string;
+  place?: Place;
+}
 
+export function standingOf(
+  { subtype, total_cost_usd, waiting_calls, unknown_outcomes, live_estimate_usd }: Result & {
+    live_estimate_usd?: number;
+  },
+): Standing {
+  return { subtype, total_cost_usd, waiting_calls, unknown: unknown_outcomes.length > 0, liveUsd: live_estimate_usd };
+}
+
+/** With no file, it only lasts as long as this process. */
 export class Ledger {
-  readonly #output: string;
-  readonly #file: string;
-  /** With where each row's newest line is, so that results need not stay in memory. */
-  readonly #rows = new Map<string, { hash: string; standing?: Standing; from: number; bytes: number }>();
-  readonly #unlock: () => void;
+  readonly file?: string;
+  /** Each row that has begun, with where its newest line is, so that results need not stay in memory. */
+  readonly rows = new Map<string, Known>();
+  id = "";
+  terms?: BatchTerms;
+  /** The terms and the rows are as version 1 wrote them. */
+  isOld = false;
+  /** How many times calls have been listed. */
+  listings = 0;
+  /** By row and call, the listing that first showed it. */
+  readonly #listed = new Map<string, number>();
+  #lock?: Lock;
   #writer?: LineWriter;
-  #id = "";
-  #length = 0;
 
-  private constructor(output: string) {
-    this.#output = output;
-    this.#file = `${output}.state`;
-    try {
-      this.#unlock = lock(dirname(output), basename(this.#file), `The output ${output}`);
-    } catch (error) {
-      throw error instanceof ToolloopError ? error : usageError(`Cannot write ${output}: ${causeOf(error)}`);
-    }
-  }
-
-  static async open(output: string, terms: Terms): Promise<Ledger> {
-    const ledger = new Ledger(output);
-    try {
-      await ledger.#load(terms);
-      return ledger;
-    } catch (error) {
-      ledger.close();
-      throw error;
-    }
-  }
-
-  async #load(terms: Terms): Promise<void> {
-    for (const [line, bytes] of this.#read()) {
-      if (line.type === "batch") this.#checkTerms(line.terms, terms);
-      this.#note(line, bytes);
-    }
-    if (!this.#id && statSync(this.#output, { throwIfNoEntry: false })?.size) {
-      throw usageError(
-        `${this.#output} exists, with no ${basename(this.#file)} to say what it has done. Use another --output.`,
-      );
-    }
-    this.#writer = new LineWriter(this.#file);
-    if (this.#id) return;
-    // Each row's journal is found from this id, so it must be on disk before any row writes.
-    this.#append({ type: "batch", version: VERSION, id: crypto.randomUUID(), terms });
-    await this.#writer.sync();
-  }
-
-  #checkTerms(begun: Terms, given: Terms): void {
-    for (const [term, name] of Object.entries(TERM_NAMES) as [keyof Terms, string][]) {
-      if (JSON.stringify(begun[term]) === JSON.stringify(given[term])) continue;
-      throw usageError(`${name} has changed since ${this.#output} was begun. Change it back, or use another --output.`);
-    }
-  }
-
-  *#read(): Generator<[Line, bytes: number]> {
-    for (const { text, number, torn } of existsSync(this.#file) ? linesOf(this.#file) : []) {
-      if (torn) return;
-      let line: Line;
-      try {
-        line = JSON.parse(text);
-      } catch {
+  /** Only reads. `open` makes it writable. */
+  constructor(file?: string) {
+    this.file = file && resolve(file);
+    for (const { text, number, torn, from, bytes } of file && existsSync(file) ? linesOf(file) : []) {
+      if (torn) break;
+      const line = parseJson(text) as LedgerLine | undefined;
+      if (!line) {
         throw usageError(
-          `${this.#file}:${number} is damaged. Restore it from a copy: without it, finished rows would run again.`,
+          `${file}:${number} is damaged. Restore it from a copy: without it, finished rows would run again.`,
         );
       }
       if (line.type === "batch" && line.version > VERSION) {
-        throw usageError(`${this.#file} is from a newer toolloop. Upgrade to go on.`);
+        throw usageError(`${file} is from a newer toolloop. Upgrade to go on.`);
       }
-      yield [line, Buffer.byteLength(text) + 1];
+      this.#note(line, { from, bytes });
     }
   }
 
-  #note(line: Line, bytes: number): void {
-    const from = this.#length;
-    this.#length += bytes;
-    if (line.type === "batch") return void (this.#id = line.id);
-    const standing = line.result && standingOf(line.result);
-    this.#rows.set(line.id, { hash: line.hash, standing, from, bytes });
+  /** `what` names the batch, should another process be running it. */
+  static open(file: string | undefined, what: string): Ledger {
+    let held: Lock | undefined;
+    try {
+      held = file === undefined ? undefined : lock(dirname(file), basename(file), what);
+      const ledger = new Ledger(file);
+      ledger.#lock = held;
+      return ledger;
+    } catch (error) {
+      held?.release();
+      throw error instanceof ToolloopError ? error : usageError(`Cannot write ${file}: ${causeOf(error)}`);
+    }
   }
 
-  #append(line: Line): void {
-    this.#note(line, this.#writer!.append(line));
+  #note(line: LedgerLine, place?: Place): void {
+    if (line.type === "batch") {
+      Object.assign(this, { id: line.id, terms: line.terms, isOld: line.version < 2 });
+    } else if (line.type === "upgrade") {
+      Object.assign(this, { terms: line.terms, isOld: false });
+    } else if (line.type === "listed") {
+      this.listings++;
+      for (const pair of line.calls) this.#listed.set(JSON.stringify(pair), this.listings);
+    } else {
+      const { id, hash, result } = line;
+      const { session, alias } = { ...this.rows.get(id), ...line };
+      this.rows.set(id, { id, hash, session, alias, place, standing: result && standingOf(result) });
+    }
+  }
+
+  #append(line: LedgerLine): void {
+    if (this.#lock && !this.#lock.isHeld()) throw lostLease(basename(this.file!), dirname(this.file!));
+    this.#note(line, this.#openWriter()?.append(line));
+  }
+
+  #openWriter(): LineWriter | undefined {
+    return this.file === undefined ? undefined : this.#writer ??= new LineWriter(this.file);
+  }
+
+  /** Each row's journal is found from the batch's id, so that must be on disk before any row writes. */
+  async begin(terms: BatchTerms): Promise<void> {
+    this.#append(
+      this.id ? { type: "upgrade", terms } : { type: "batch", version: VERSION, id: crypto.randomUUID(), terms },
+    );
+    await this.#writer?.sync();
   }
 
   /** How the id of every row's conversation ends. */
   get sessionEnding(): string {
-    return this.#id.slice(-12);
+    return this.id.slice(-12);
   }
 
-  sessionOf({ id }: Row): string {
-    const hash = sha256(this.#id + id);
-    return hash.replace(/^(.{8})(.{4})(.{3})(.{3}).*/, "$1-$2-8$3-8$4-") + this.sessionEnding;
-  }
-
-  hasBegun({ id }: Row): boolean {
-    return this.#rows.has(id);
-  }
-
-  hasChanged({ id, hash }: Row): boolean {
-    return (this.#rows.get(id)?.hash ?? hash) !== hash;
-  }
-
-  standingOf({ id }: Row): Standing | undefined {
-    return this.#rows.get(id)?.standing;
-  }
-
-  get spentUsd(): number {
-    return [...this.#rows.values()].reduce((sum, { standing }) => sum + (standing?.total_cost_usd ?? 0), 0);
+  sessionOf(id: string): string {
+    return this.rows.get(id)?.session ?? idFrom(this.id + id).slice(0, -12) + this.sessionEnding;
   }
 
   /** With no result, notes that the row has begun. */
-  save({ id, hash }: Row, result?: Result): void {
-    this.#append({ type: "row", id, hash, result });
+  save({ id, hash }: Task, more: Pick<RowLine, "result" | "session" | "alias"> = {}): void {
+    this.#append({ type: "row", id, hash, ...defined(more) });
   }
 
-  /** Replaces the output in one step, with a line for each row in order. `otherwise` is for those with no result. */
-  writeOutput(rows: Row[], otherwise: (row: Row) => Result): void {
-    const draft = `${this.#output}.tmp`;
-    try {
-      const fd = openSync(draft, "w", 0o600);
-      for (const row of rows) {
-        const known = this.#rows.get(row.id), saved = known && this.#writer!.read(known.from, known.bytes) as RowLine;
-        writeFileSync(fd, `${JSON.stringify({ id: row.id, ...saved?.result ?? otherwise(row) })}\n`);
-      }
-      fsyncSync(fd);
-      closeSync(fd);
-      renameSync(draft, this.#output);
-    } catch (error) {
-      const message = `Cannot write ${this.#output}: ${causeOf(error)} Then run the same command again.`;
-      throw new ToolloopError("failed", message);
-    }
+  resultOf(id: string): Result | undefined {
+    const { place, standing } = this.rows.get(id) ?? {};
+    return place && standing && (JSON.parse(this.#openWriter()!.readText(place)) as RowLine).result;
+  }
+
+  /** The number of the listing that first showed this call, if any has. */
+  listingOf(row: string, call: string): number | undefined {
+    return this.#listed.get(JSON.stringify([row, call]));
+  }
+
+  /** The calls that wait and that no listing has shown yet. */
+  get unlisted(): [row: string, call: string][] {
+    return [...this.rows.values()].flatMap(({ id, standing }) =>
+      (standing?.waiting_calls ?? []).filter((call) => !this.listingOf(id, call.id)).map((
+        call,
+      ): [string, string] => [id, call.id])
+    );
+  }
+
+  markListed(): void {
+    const calls = this.unlisted;
+    if (calls.length) this.#append({ type: "listed", calls });
   }
 
   close(): void {
     this.#writer?.close();
-    this.#unlock();
+    this.#lock?.release();
   }
-}
-
-export function standingOf({ subtype, exit_code, total_cost_usd, waiting_calls, unknown_outcomes }: Result): Standing {
-  return { subtype, exit_code, total_cost_usd, waiting_calls, unknown: unknown_outcomes.length > 0 };
 }

@@ -1,54 +1,119 @@
-// The rows of a batch, each with its id and its prompt. All are checked before any is run.
+// The rows of a batch, each with its id and its variables. All are checked before any is run.
 import { statSync } from "node:fs";
 import { sha256 } from "../base/hash.ts";
+import { isObject, isString } from "../base/json.ts";
 import { usageError } from "../base/outcome.ts";
+import { foldName } from "../base/text.ts";
+import type { Vars } from "../loop/toolset.ts";
 import { readText } from "../system/files.ts";
-import { foldName, readTable } from "./table.ts";
+import type { Task } from "./ledger.ts";
+import { type Pair, readTable } from "./table.ts";
 
 const MAX_FILE_BYTES = 256 * 2 ** 20;
-const PLACEHOLDER = /\{\{\s*([^{}]+?)\s*\}\}/g;
 
-export interface Row {
-  id: string;
-  line: number;
-  /** Of its values, whatever the order of the columns. */
-  hash: string;
-  prompt: string;
+export interface Row extends Task {
+  /** `FILE:LINE`, for messages. */
+  place: string;
+  vars: Vars;
+  pairs: Pair[];
 }
 
-export function readRows(file: string, template: string, idField?: string): Row[] {
-  const fields = [...template.matchAll(PLACEHOLDER)].map(([, name]) => name);
-  if (!fields.length) {
-    throw usageError('The template names no field. Write one as {{field}}, as in "Triage this: {{text}}".');
+export interface RowSpec {
+  /** The variables that the job reads from each row. */
+  fields: { name: string; optional: boolean }[];
+  idField?: string;
+}
+
+export interface Rows {
+  rows: Row[];
+  delimiter?: string;
+}
+
+/** The same, whatever the order of the columns or the spelling of their names. Stored ids are made from it. */
+export function hashOfPairs(pairs: Pair[]): string {
+  const filled = pairs.filter(([, value]) => value).map(([name, value]) => [foldName(name), value]);
+  return sha256(JSON.stringify(filled.sort(([a], [b]) => a < b ? -1 : 1))).slice(0, 16);
+}
+
+function valueIn(pairs: Pair[], name: string, place: string, optional = false): string | undefined {
+  const exact = pairs.filter(([given]) => given === name);
+  const found = exact.length ? exact : pairs.filter(([given]) => foldName(given) === foldName(name));
+  if (found.length > 1) throw usageError(`${place}: two fields are named "${name}". Rename one.`);
+  if (!found.length && !optional) throw usageError(`${place}: this row has no "${name}". Add it, or remove the row.`);
+  return found[0]?.[1];
+}
+
+/** Only the fields that the job uses make a row what it is, so that a spreadsheet may rewrite the others. */
+function identify(given: Iterable<{ place: string; pairs: Pair[]; vars?: Vars }>, { fields, idField }: RowSpec): Row[] {
+  const rows: Row[] = [];
+  const twins = new Map<string, Row[]>();
+  const wholes = new Map<string, string>();
+  for (const { place, pairs, vars } of given) {
+    const used = fields.flatMap(({ name, optional }): Pair[] => {
+      const value = valueIn(pairs, name, place, optional);
+      return value === undefined ? [] : [[name, value]];
+    });
+    const hash = hashOfPairs(used);
+    const name = idField ? valueIn(pairs, idField, place)!.trim() : hash;
+    if (!name) throw usageError(`${place}: this row's "${idField}" is empty. Give every row an id.`);
+    const earlier = twins.get(name) ?? [];
+    if (earlier.length && idField) {
+      throw usageError(
+        `${place}: the id "${name}" is a duplicate of the one on ${lineOf(earlier[0].place)}. Give each row its own.`,
+      );
+    }
+    if (earlier.length) {
+      if (earlier.length === 1) wholes.set(hashOfPairs(earlier[0].pairs), earlier[0].place);
+      const twin = wholes.get(hashOfPairs(pairs));
+      if (twin) {
+        throw usageError(
+          `${place}: this row is a duplicate of ${
+            lineOf(twin)
+          }. Remove it, or tell them apart with the idField option.`,
+        );
+      }
+      wholes.set(hashOfPairs(pairs), place);
+    }
+    const row = {
+      id: earlier.length ? `${name}-${earlier.length + 1}` : name,
+      hash,
+      place,
+      pairs,
+      vars: { ...Object.fromEntries(used), ...vars },
+    };
+    earlier.push(row);
+    twins.set(name, earlier);
+    rows.push(row);
   }
+  return rows;
+}
+
+const lineOf = (place: string): string => place.replace(/^.*:(?=\d+$)/, "line ").replace(/^Row/, "row");
+
+export function readRows(file: string, spec: RowSpec): Rows {
   if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) > MAX_FILE_BYTES) {
     throw usageError(`${file} is over 256 MiB. Split it.`);
   }
-  const rows = new Map<string, Row>();
-  for (const { line, values } of readTable(readText(file), file, [...fields, ...idField ? [idField] : []])) {
-    const refuse = (problem: string) => usageError(`${file}:${line}: ${problem}`);
-    const valueOf = (name: string): string => {
-      const value = values.get(foldName(name));
-      if (value !== undefined) return value;
-      throw refuse(
-        values.has(foldName(name))
-          ? `two fields are named "${name}". Rename one.`
-          : `this row has no "${name}". Add it, or remove the row.`,
-      );
-    };
-    const filled = [...values].filter(([, value]) => value).sort(([a], [b]) => a < b ? -1 : 1);
-    const hash = sha256(JSON.stringify(filled)).slice(0, 16);
-    const id = idField ? valueOf(idField).trim() : hash;
-    const prompt = template.replace(PLACEHOLDER, (_, name) => valueOf(name));
-    if (!id) throw refuse(`this row's "${idField}" is empty. Give every row an id.`);
-    if (!prompt.trim()) throw refuse("this row makes an empty prompt. Fill it in, or remove it.");
-    const twin = rows.get(id)?.line;
-    if (twin && idField) {
-      throw refuse(`the id "${id}" is a duplicate of the one on line ${twin}. Give each row its own.`);
-    }
-    if (twin) throw refuse(`this row is a duplicate of line ${twin}. Remove it, or tell them apart with --id-field.`);
-    rows.set(id, { id, line, hash, prompt });
-  }
-  if (!rows.size) throw usageError(`${file} has no rows.`);
-  return [...rows.values()];
+  const needed = [
+    ...spec.fields.filter(({ optional }) => !optional).map(({ name }) => name),
+    ...spec.idField ? [spec.idField] : [],
+  ];
+  const records = [...readTable(readText(file), file, needed)];
+  if (!records.length) throw usageError(`${file} has no rows.`);
+  const rows = identify(records.map(({ line, pairs }) => ({ place: `${file}:${line}`, pairs })), spec);
+  return { rows, delimiter: records[0].delimiter };
+}
+
+/** The caller's own objects. Function tools get all that is in them. */
+export function rowsFrom(items: Iterable<Vars>, spec: RowSpec): Rows {
+  const textOfValue = (value: unknown) => isString(value) ? value : JSON.stringify(value ?? undefined) ?? "";
+  const records = [...items].map((item, at) => {
+    if (!isObject(item)) throw usageError(`Row ${at + 1} must be an object of variables, such as { text: "…" }.`);
+    const pairs = Object.entries(item).map(([name, value]): Pair => [name, textOfValue(value)]);
+    const vars = pairs.map((
+      [name, text],
+    ) => [name, ["number", "boolean"].includes(typeof item[name]) ? item[name] : text]);
+    return { place: `Row ${at + 1}`, pairs, vars: Object.fromEntries(vars) };
+  });
+  return { rows: identify(records, spec) };
 }

@@ -2,21 +2,20 @@
 import { CsvError, parse } from "csv-parse/sync";
 import type { Node } from "jsonc-parser";
 import { usageError } from "../base/outcome.ts";
+import { foldName } from "../base/text.ts";
 import { parseJsonc } from "../system/files.ts";
 
 /** How far down a header is looked for, below a title. */
 const HEADER_WITHIN = 30;
 
-type Pair = [name: string, value: string];
+export type Pair = [name: string, value: string];
 
 export interface Fields {
   line: number;
-  /** By folded name. Undefined marks a name that two fields share. */
-  values: Map<string, string | undefined>;
+  /** Names and values, as they stand in the file. */
+  pairs: Pair[];
+  delimiter?: string;
 }
-
-/** "Ticket ID", "ticket_id" and " ticket-id" are one name. */
-export const foldName = (name: string): string => name.normalize().trim().toLowerCase().replace(/[\s_-]+/g, "_");
 
 export function* readTable(text: string, file: string, needed: string[]): Generator<Fields> {
   const unix = text.replace(/\r\n?/g, "\n");
@@ -27,12 +26,6 @@ export function* readTable(text: string, file: string, needed: string[]): Genera
   yield* /\.(jsonl|ndjson)$/i.test(file) || /^\s*\{\s*"/.test(lines)
     ? jsonLines(lines, file)
     : delimited(lines, file, needed);
-}
-
-function fieldsOf(line: number, pairs: Pair[]): Fields {
-  const values: Fields["values"] = new Map();
-  for (const [name, value] of pairs) values.set(foldName(name), values.has(foldName(name)) ? undefined : value);
-  return { line, values };
 }
 
 /** A number keeps its own spelling: 1.50 stays 1.50, and a long id keeps every digit. */
@@ -47,7 +40,7 @@ function* jsonLines(text: string, file: string): Generator<Fields> {
     const tree = parseJsonc(line, file, index + 1);
     if (tree.type !== "object") throw usageError(`${file}:${index + 1}: each line must be a JSON object.`);
     const pairs = tree.children!.map(({ children: [name, value] = [] }): Pair => [name.value, asTyped(value, line)]);
-    yield fieldsOf(index + 1, pairs);
+    yield { line: index + 1, pairs };
   }
 }
 
@@ -84,7 +77,10 @@ function cellsOf(text: string, { delimiter, ltrim }: Dialect, to_line?: number):
   return rows;
 }
 
-/** The header is the row that names the most of the needed fields, in the dialect that gives it most columns. */
+/**
+ * The header is the first row that has the needed fields, in the dialect that gives it most columns. Read in a wrong
+ * dialect, a later line inside a cell can look like a wider one. With no such row, the nearest is for the message.
+ */
 function findHeader(text: string, needed: string[]): Cells & Dialect | undefined {
   const start = text.slice(0, 2 ** 20);
   const candidates = DIALECTS.flatMap((dialect) =>
@@ -95,7 +91,9 @@ function findHeader(text: string, needed: string[]): Cells & Dialect | undefined
       return { ...row, ...dialect, found, width: names.length, spaces };
     })
   );
-  return candidates.sort((a, b) => b.found - a.found || b.width - a.width || a.line - b.line || a.spaces - b.spaces)[0];
+  const whole = candidates.filter(({ found }) => found && found === needed.length);
+  if (whole.length) return whole.sort((a, b) => a.line - b.line || b.width - a.width || a.spaces - b.spaces)[0];
+  return candidates.sort((a, b) => b.found - a.found || b.width - a.width || a.line - b.line)[0];
 }
 
 /** Run as a job, a spreadsheet's sum of all the amounts would be taken for one more of them. */
@@ -123,7 +121,8 @@ function* delimited(text: string, file: string, needed: string[]): Generator<Fie
     );
   }
   for (const { line, cells } of rows) {
-    const isHeader = folded.every((name, at) => name === foldName(cells[at] ?? ""));
+    // With one column, a value that is the same as its name is far likelier to be a row.
+    const isHeader = folded.length > 1 && folded.every((name, at) => name === foldName(cells[at] ?? ""));
     if (line <= header.line || isHeader) continue;
     if (isTotal(cells, names.filter(Boolean).length)) {
       throw usageError(
@@ -136,6 +135,7 @@ function* delimited(text: string, file: string, needed: string[]): Generator<Fie
         `${file}:${line}: this row has ${cells.length} values, and the header has ${names.length}. ${fix}.`,
       );
     }
-    yield fieldsOf(line, cells.flatMap((cell, at): Pair[] => names[at] ? [[names[at], cell]] : []));
+    const pairs = cells.flatMap((cell, at): Pair[] => names[at] ? [[names[at], cell]] : []);
+    yield { line, pairs, delimiter: header.delimiter };
   }
 }

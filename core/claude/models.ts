@@ -1,5 +1,8 @@
+import type { Message } from "@anthropic-ai/sdk/resources/messages";
+import { fieldsOf } from "../base/json.ts";
+import { usageError } from "../base/outcome.ts";
 import type { ModelTraits } from "../loop/ports.ts";
-import { inputTokens, type Usage } from "../loop/usage.ts";
+import { inputTokens, usageOf } from "../loop/usage.ts";
 
 /** US dollars for a million tokens. */
 export interface Price {
@@ -39,34 +42,68 @@ const PRICES: Prices = {
   "claude-haiku-4-5": { input: 1, output: 5 },
 };
 
-const undated = (model: string): string => model.replace(/-\d{8}$/, "");
-const own = (prices: Prices, name: string): Price | undefined => Object.hasOwn(prices, name) ? prices[name] : undefined;
-const lookUp = (prices: Prices, model: string): Price | undefined => own(prices, model) ?? own(prices, undated(model));
-const priceOf = (model: string, overrides: Prices): Price | undefined =>
-  lookUp(overrides, model) ?? lookUp(PRICES, model);
+const NEWEST: Record<string, string> = {
+  sonnet: "claude-sonnet-5-6",
+  opus: "claude-opus-5-6",
+  haiku: "claude-haiku-5-5",
+  fable: "claude-fable-5-2",
+};
+
+const WEB_SEARCH_USD = 0.01;
+const US_ONLY_FACTOR = 1.1;
+const BATCH_FACTOR = 0.5;
+
+/** `prefix` is what the provider puts before Anthropic's ids. */
+export const resolveModel = (model: string, prefix = ""): string =>
+  Object.hasOwn(NEWEST, model.toLowerCase()) ? prefix + NEWEST[model.toLowerCase()] : model;
+
+/** Anthropic's own id, out of a cloud's or a gateway's: `eu.anthropic.claude-haiku-4-5-20251001-v1:0` has one inside. */
+const plainId = (model: string): string =>
+  /claude-[a-z]+-\d+([-.]\d{1,2}(?!\d))?(?=-\d{8}|-v\d|[@:]|$)/.exec(model)?.[0].replace(".", "-") ??
+    model.replace(/-\d{8}$/, "");
+
+const lookUp = (prices: Prices, model: string): Price | undefined =>
+  [model, plainId(model)].map((name) => Object.hasOwn(prices, name) ? prices[name] : undefined).find(Boolean);
 
 export function traitsOf(model: string, overrides: Prices): ModelTraits {
-  const known = !!lookUp(PRICES, model), small = /-4-5$/.test(undated(model));
+  const known = !!lookUp(PRICES, model);
+  const small = /-4-5$/.test(plainId(model));
+  const priced = known || lookUp(overrides, model);
   return {
     // A smaller window than this is learned from the first refusal.
     window: small ? 200_000 : 1_000_000,
     maxOutput: known && !small ? 128_000 : 64_000,
-    thinks: known && /^claude-[a-z]+-5/.test(model),
-    priced: !!priceOf(model, overrides),
+    thinks: known && /^claude-[a-z]+-5/.test(plainId(model)),
+    mostUsd: priced
+      ? (input, output) => costOf(model, { cache_creation_input_tokens: input, output_tokens: output }, overrides)!
+      : undefined,
   };
 }
 
-export function costOf(model: string, usage: Usage, overrides: Prices): number | null {
-  const listed = priceOf(model, overrides);
+/** Null when the model's price is unknown. */
+export function costOf(model: string, given: Partial<Message["usage"]>, overrides: Prices): number | null {
+  const listed = lookUp(overrides, model) ?? lookUp(PRICES, model);
   if (!listed) return null;
+  const usage = usageOf(given);
   const price = listed.above && inputTokens(usage) > listed.above.tokens ? listed.above : listed;
   const { input, output, cacheRead = input / 10, cacheWrite = input * 1.25 } = price;
-  return (usage.input_tokens * input + usage.output_tokens * output + usage.cache_read_input_tokens * cacheRead +
-    usage.cache_creation_input_tokens * cacheWrite) / 1e6;
+  const hourWrites = given.cache_creation?.ephemeral_1h_input_tokens ?? 0;
+  const tokens = usage.input_tokens * input + usage.output_tokens * output + usage.cache_read_input_tokens * cacheRead +
+    (usage.cache_creation_input_tokens - hourWrites) * cacheWrite + hourWrites * 2 * input;
+  const factor = (given.inference_geo === "us" ? US_ONLY_FACTOR : 1) *
+    (given.service_tier === "batch" ? BATCH_FACTOR : 1);
+  return factor * tokens / 1e6 + (given.server_tool_use?.web_search_requests ?? 0) * WEB_SEARCH_USD;
 }
 
-export function isPrice(value: unknown): value is Price {
-  const { input, output, cacheRead = 0, cacheWrite = 0, above, tokens = 0, ...rest } = Object(value);
-  return [input, output, cacheRead, cacheWrite, tokens].every((rate) => Number.isFinite(rate) && rate >= 0) &&
-    !Object.keys(rest).length && (above === undefined || isPrice(above) && "tokens" in above);
+function isPrice(value: unknown): value is Price {
+  const { input, output, cacheRead = 0, cacheWrite = 0, above, tokens = 0, ...rest } = fieldsOf(value);
+  const isRate = (rate: unknown) => Number.isFinite(rate) && rate as number >= 0;
+  return [input, output, cacheRead, cacheWrite, tokens].every(isRate) && !Object.keys(rest).length &&
+    (above === undefined || isPrice(above) && "tokens" in above);
+}
+
+export function checkPrices(prices: Prices): Prices {
+  const mispriced = Object.keys(prices).find((model) => !isPrice(prices[model]));
+  if (mispriced === undefined) return prices;
+  throw usageError(`The price of ${mispriced} must look like {"input": 2, "output": 10, "cacheRead": 0.1}.`);
 }

@@ -1,4 +1,4 @@
-import { systemClock, unlessAborted } from "../base/abort.ts";
+import { sleep, unlessAborted } from "../base/abort.ts";
 
 /**
  * Paces the requests of all who share a client. A rate limit holds everyone back for the time that the API names, and
@@ -14,7 +14,7 @@ export class Pace {
   async enter(signal: AbortSignal): Promise<void> {
     while (this.#resumeAt > Date.now() || this.#inFlight >= this.#limit) {
       signal.throwIfAborted();
-      if (this.#resumeAt > Date.now()) await systemClock.sleep(this.#resumeAt - Date.now(), signal);
+      if (this.#resumeAt > Date.now()) await sleep(this.#resumeAt - Date.now(), signal);
       else await unlessAborted(new Promise<void>((resolve) => this.#queue.add(resolve)), signal);
     }
     this.#inFlight++;

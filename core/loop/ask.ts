@@ -1,78 +1,105 @@
 // One attempt at a reply from Claude.
 import type { Message } from "@anthropic-ai/sdk/resources/messages";
-import { unlessAborted } from "../base/abort.ts";
 import { textOf } from "../base/content.ts";
+import { isString } from "../base/json.ts";
+import { summaryMessage } from "./compaction.ts";
 import type { Attempt } from "./events.ts";
-import { whyDiscard } from "./next.ts";
-import type { SendOptions } from "./ports.ts";
-import type { Session } from "./recorder.ts";
-import { requestParts } from "./request.ts";
-import { summaryMessage } from "./summary.ts";
-import type { Toolset } from "./toolset.ts";
-
-/** Starting servers takes all the cores, so a request on remembered tools gets this long to leave first. */
-const HEAD_START_MS = 10;
-
-export interface Asking extends Pick<SendOptions, "signal" | "onText"> {
-  liveTools(): Promise<Toolset>;
-}
+import { Guess } from "./guess.ts";
+import type { ModelTraits, SendOptions } from "./ports.ts";
+import type { ReadAhead } from "./read_ahead.ts";
+import type { Recorder } from "./recorder.ts";
+import { mostUsdOf, requestParts, uses } from "./request.ts";
+import type { Run } from "./run.ts";
+import { isQueued, isWhole, modelOf, type State } from "./state.ts";
 
 /** Gives the reply when it entered the history. Whatever happened is in the state. */
-export async function ask(session: Session, asking: Asking, summarises?: number): Promise<Message | undefined> {
-  const { state, ports: { model, tools } } = session;
-  const remembered = tools.remembered?.();
-  const guess = remembered && (!state.toolset || session.offers(remembered)) ? remembered : undefined;
-  session.adopt(guess ?? await asking.liveTools());
+export async function ask(
+  recorder: Recorder,
+  run: Run,
+  ahead: ReadAhead,
+  summarises?: number,
+): Promise<Message | undefined> {
+  const { state } = recorder;
+  const traits = run.traits(modelOf(state));
+  const isCollecting = isQueued(state) && traits.batched;
+  const remembered = isCollecting ? undefined : run.guessTools();
+  const isGuess = remembered !== undefined && (!state.toolset || recorder.offers(remembered));
+  if (!isCollecting) recorder.adopt(isGuess ? remembered : await run.liveTools());
 
-  const traits = model.traits(state.settings.model), cycle = state.cycles + 1;
-  const attempt = state.request?.cycle === cycle ? state.request.attempt + 1 : 1;
-  const body = session.body.write(requestParts(state, traits, summarises));
-  session.record({ type: "request", cycle, attempt, body, summarises });
+  // A Message Batch is held to the budget as it is made, and its replies are paid for whenever they are collected.
+  const mostUsd = mostUsdOf(state, traits);
+  if (!traits.batched && !await run.budget.enter(mostUsd, run.signal)) return undefined;
+  let attempt: (Attempt & { stale: boolean }) | undefined;
+  try {
+    if (!isCollecting) recordRequest(recorder, run, traits, summarises);
+    await recorder.ports.journal?.flush();
+    attempt = await send(recorder, run, ahead, { mostUsd, guess: isGuess ? new Guess(recorder, run) : undefined });
+  } finally {
+    if (traits.batched) run.budget.pay(attempt?.costUsd ?? 0);
+    else run.budget.leave(mostUsd, attempt?.costUsd ?? 0);
+  }
 
-  const options = {
-    model: state.settings.model,
-    retries: state.tries.retries,
-    signal: asking.signal,
-    onText: summarises ? undefined : asking.onText,
-  };
-  const { response, stale } = guess
-    ? await sendOnGuess(session, asking, options)
-    : { response: await model.send(session.body.bytes, options), stale: false };
-
+  const { stale, ...response } = attempt;
   const { message } = response;
-  const discarded = stale ? "stale_tools" : message && whyDiscard(state, message, traits);
-  const summary = message && summarises && !discarded
-    ? summaryMessage(state, summarises, textOf(message.content))
-    : undefined;
-  session.record({ type: "response", ...response, discarded, summary });
-  return discarded || summarises ? undefined : message;
+  const isStale = stale || isCollecting && !recorder.offers(await run.liveTools());
+  const discarded = isStale ? "stale_tools" : message && run.whyDiscard(state, message, traits);
+  const reply = discarded ? undefined : message;
+  const summary = reply && summarises ? summaryMessage(state, summarises, textOf(reply.content)) : undefined;
+  const dropped = reply && isWhole(reply) ? [] : ahead.drop();
+  recorder.record({
+    type: "response",
+    ...response,
+    discarded,
+    summary,
+    droppedReads: dropped.length ? dropped : undefined,
+  });
+  if (!reply) run.onDiscard?.();
+  return summarises ? undefined : reply;
 }
 
-/** Sends while the servers start. Nothing is shown or kept unless their tools turn out to be the ones sent. */
-async function sendOnGuess(
-  session: Session,
-  { liveTools }: Asking,
-  { signal, onText, ...options }: SendOptions,
-): Promise<{ response: Attempt; stale: boolean }> {
-  const { model, clock } = session.ports, wrongGuess = new AbortController();
-  let held: string | undefined = "";
-  const sending = model.send(session.body.bytes, {
-    ...options,
-    signal: AbortSignal.any([signal, wrongGuess.signal]),
-    onText: (delta) => held === undefined ? onText?.(delta) : held += delta,
+function recordRequest(recorder: Recorder, run: Run, traits: ModelTraits, summarises?: number): void {
+  const { state } = recorder;
+  const cycle = state.cycles + 1;
+  const attempt = state.request?.cycle === cycle ? state.request.attempt + 1 : 1;
+  const body = recorder.body.write(requestParts(state, traits, run.cachesHistory(state), summarises));
+  recorder.record({ type: "request", cycle, attempt, body, summarises, batched: traits.batched });
+}
+
+async function send(
+  recorder: Recorder,
+  run: Run,
+  ahead: ReadAhead,
+  { mostUsd, guess }: { mostUsd: number; guess?: Guess },
+): Promise<Attempt & { stale: boolean }> {
+  const { state, ports, body } = recorder;
+  const { cycle, attempt, summarises } = state.request!;
+  const response = await ports.model.send(body, {
+    model: modelOf(state),
+    slot: `${state.id} ${cycle} ${attempt}`,
+    attempt,
+    retries: state.tries.retries,
+    mostUsd,
+    hasFormat: uses(state, "output_format"),
+    betas: state.settings.request?.betas as string[] | undefined,
+    signal: guess?.signal ?? run.signal,
+    uniqueId: idMaker(state),
+    onText: summarises ? undefined : guess?.onText ?? run.onText,
+    onCall: summarises ? undefined : ahead.listen(guess?.confirms ?? (() => true)),
   });
-  await clock.sleep(HEAD_START_MS, signal);
-  // When the servers fail, the next attempt asks them again and ends the run with their error.
-  const confirmed = await unlessAborted(liveTools(), signal).then((live) => session.offers(live), () => false);
-  if (!confirmed) {
-    wrongGuess.abort();
-    const { failure, ...response } = await sending;
-    return {
-      response: { ...response, failure: failure && { ...failure, kind: "aborted", retryInMs: undefined } },
-      stale: true,
-    };
-  }
-  if (held) onText?.(held);
-  held = undefined;
-  return { response: await sending, stale: false };
+  if (!guess || await guess.holdsFor(response)) return { ...response, stale: false };
+  const failure = response.failure &&
+    { ...response.failure, kind: "aborted" as const, retryInMs: undefined, unavailable: undefined };
+  return { ...response, failure, stale: true };
+}
+
+/** Gateways send empty ids, and use one again. Two calls with one id could not be told apart in the record. */
+function idMaker({ callIds, cycles }: State): SendOptions["uniqueId"] {
+  const made = new Set<string>();
+  return (given) => {
+    let id = isString(given) ? given.trim() : "";
+    const stem = `${id || "toolu"}_${cycles + 1}`;
+    for (let count = made.size + 1; !id || callIds.has(id) || made.has(id); count++) id = `${stem}_${count}`;
+    made.add(id);
+    return id;
+  };
 }

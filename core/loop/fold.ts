@@ -1,15 +1,18 @@
 // How each event moves the state on. Nothing else changes it.
 import type { Message, MessageParam } from "@anthropic-ai/sdk/resources/messages";
-import { textOf } from "../base/content.ts";
-import type { JsonObject } from "../base/json.ts";
-import type { CallResult, Entry, EntryOf } from "./events.ts";
-import { isOverflow, isPaused, newJob, newState, noTries, type OpenCall, sameCall, type State } from "./state.ts";
-import { inputTokens, spend, usageOf } from "./usage.ts";
 import * as history from "./history.ts";
+import { type Block, blocksOf, isMedia, replyText, textBlock, textOf } from "../base/content.ts";
+import { defined, sameJson } from "../base/json.ts";
+import { dayOf } from "../base/text.ts";
+import type { Attempt, CallResult, Entry, EntryOf, Fallback, Settings, Trim } from "./events.ts";
+import { applyToCall } from "./fold_calls.ts";
+import { callsOf, isOverflow, isPaused, isWhole, modelOf, newJob, newState, noTries, type State } from "./state.ts";
+import { sameOffer, toolsByName } from "./toolset.ts";
+import { inputTokens, spend, usageOf } from "./usage.ts";
 
 const TOKENS_PER_IMAGE = 1600;
 /** Low on purpose: data is denser than prose, and a summary too early is better than a refusal. */
-const CHARS_PER_TOKEN = 3;
+export const CHARS_PER_TOKEN = 3;
 
 export function fold(entries: Iterable<Entry>): State {
   const state = newState();
@@ -20,30 +23,25 @@ export function fold(entries: Iterable<Entry>): State {
 /** Moves `state` on by one event, in place. */
 export function apply(state: State, entry: Entry): void {
   switch (entry.type) {
-    case "session":
-      state.id = entry.id;
-      state.home = entry.home;
-      state.startedAt = entry.at;
-      return;
-    case "settings": {
-      const { model, system } = state.settings;
-      if (model !== entry.settings.model || system !== entry.settings.system) {
-        rewrite(state, history.withoutThinking(state.messages));
-        state.window = undefined;
-      }
-      state.settings = entry.settings;
-      return;
+    case "session": {
+      const { type: _, version: __, at, ...header } = entry;
+      return void Object.assign(state, defined(header), { startedAt: at });
     }
-    case "tools":
+    case "settings":
+      return applySettings(state, entry.settings);
+    case "tools": {
+      const isNew = !sameOffer(state.toolset, entry.toolset) || state.search !== entry.search;
       state.toolset = entry.toolset;
       state.search = entry.search;
-      state.tools = new Map(entry.toolset.tools.map((tool) => [tool.definition.name, tool]));
-      return rewrite(state, history.withoutSearches(state.messages));
+      state.tools = toolsByName(entry.toolset);
+      return isNew ? rewrite(state, history.withoutSearches(state.messages)) : undefined;
+    }
+    case "history":
+      for (const block of entry.messages.flatMap(blocksOf)) if (block.type === "tool_use") state.callIds.add(block.id);
+      state.contextTokens = entry.messages.reduce((sum, message) => sum + tokensIn(blocksOf(message)), 0);
+      return rewrite(state, history.withoutThinking(entry.messages));
     case "fallback":
-      state.without.add(entry.without);
-      state.setback = undefined;
-      if (entry.without === "tool_search") rewrite(state, history.withoutSearches(state.messages));
-      return;
+      return applyFallback(state, entry);
     case "trim":
       return applyTrim(state, entry);
     case "prompt":
@@ -52,7 +50,7 @@ export function apply(state: State, entry: Entry): void {
       if (entry.why === "format") state.job.described = true;
       if (entry.why === "mend") state.tries.mends++;
       if (entry.why !== "continue") state.job.answer = "";
-      return void addUserText(state, entry.text);
+      return void addUserTurn(state, entry.text);
     case "request": {
       const { body: _, ...request } = entry;
       state.request = request;
@@ -61,35 +59,28 @@ export function apply(state: State, entry: Entry): void {
     }
     case "response":
       return applyResponse(state, entry);
+    case "mend":
+    case "hold":
     case "decision":
-      if (entry.verdict === "always") state.alwaysAllowed.add(entry.name);
-      openCall(state, entry.id).decision = entry;
-      return;
     case "tool_call":
-      openCall(state, entry.id).started = entry.write ? "write" : "read";
-      state.toolsUsed.add(entry.name);
-      state.outcome = undefined;
-      return;
     case "tool_result":
-      return applyResult(state, entry);
-    case "end":
-      for (const id of entry.waiting) openCall(state, id).shown = true;
-      state.outcome = entry.outcome;
-      state.setback = undefined;
-      state.tries = noTries();
+      applyToCall(state, entry);
+      if (entry.type === "tool_result") afterResult(state, entry);
       return;
+    case "checked":
+      for (const write of state.unsure) if (write.id === entry.id) write.found = entry.done ? "done" : "not_done";
+      return;
+    case "end":
+      return applyEnd(state, entry);
   }
 }
 
-function openCall(state: State, id: string): OpenCall {
-  const call = state.open.find((open) => open.id === id);
-  if (!call) throw new Error(`the call ${id} is not open`);
-  return call;
-}
+const tokensIn = (blocks: { type: string }[]): number =>
+  textOf(blocks).length / CHARS_PER_TOKEN + history.countMedia(blocks) * TOKENS_PER_IMAGE;
 
 function rewrite(state: State, messages: MessageParam[]): void {
   state.messages = messages;
-  state.media.count = history.countMedia(history.resultsIn(messages).flat());
+  state.media.count = history.droppableMedia(messages, state.job.prompt);
   // A paused reply that was rewritten cannot be resumed, so it is asked for again.
   if (state.reply?.stop_reason === "pause_turn") {
     state.messages = messages.slice(0, messages.findLastIndex(({ role }) => role === "user") + 1);
@@ -97,92 +88,147 @@ function rewrite(state: State, messages: MessageParam[]): void {
   }
 }
 
-function applyTrim(state: State, trim: EntryOf<"trim">): void {
+/** Thinking is bound to the model that did it, and so are the limits that were learned. */
+function leaveModel(state: State): void {
+  rewrite(state, history.withoutThinking(state.messages));
+  state.window = state.maxOutput = state.job.model = undefined;
+}
+
+function applySettings(state: State, settings: Settings): void {
+  const binding = ({ model, system, serverTools }: Settings) => [model, system, serverTools];
+  if (!sameJson(binding(state.settings), binding(settings))) leaveModel(state);
+  state.settings = settings;
+}
+
+function applyFallback(state: State, fallback: Fallback): void {
+  state.setback = undefined;
+  if ("maxTokens" in fallback) state.maxOutput = fallback.maxTokens;
+  else if ("model" in fallback) {
+    leaveModel(state);
+    state.job.model = fallback.model;
+    state.tries.retries = 0;
+  } else {
+    state.without.add(fallback.without);
+    state.suspects.push(fallback.without);
+    if (fallback.without === "tool_search") rewrite(state, history.withoutSearches(state.messages));
+  }
+}
+
+function applyTrim(state: State, trim: Trim): void {
   state.setback = undefined;
   if (trim.what === "thinking") rewrite(state, history.withoutThinking(state.messages));
-  else if (trim.what === "media") rewrite(state, history.withNewestMedia(state.messages, trim.keep));
+  else if (trim.what === "media") rewrite(state, history.withNewestMedia(state.messages, trim.keep, state.job.prompt));
   else {
     rewrite(state, history.withShorterResults(state.messages, trim.chars, state.wholes));
     state.contextTokens = state.tries.overflows = 0;
   }
 }
 
-function addUserText(state: State, text: string): MessageParam {
-  const message: MessageParam = { role: "user", content: text };
-  state.messages = history.withoutOpenSearch(state.messages);
+function addUserTurn(state: State, content: string | Block[]): MessageParam {
+  const message: MessageParam = { role: "user", content };
+  state.messages = history.withoutOpenServerCalls(state.messages);
   state.messages.push(message);
-  state.contextTokens += text.length / CHARS_PER_TOKEN;
+  state.contextTokens += tokensIn(blocksOf(message));
   state.reply = state.setback = state.outcome = undefined;
   return message;
 }
 
-function applyPrompt(state: State, { text, output }: EntryOf<"prompt">): void {
+function applyPrompt(state: State, { text, content, output, at }: EntryOf<"prompt">): void {
+  const { job } = state;
   // A prompt that was refused outright would spoil every later request.
   const refused = state.outcome?.kind === "refusal" || state.outcome?.kind === "too_long";
-  if (refused && !state.job.replies) {
-    state.messages = state.messages.filter((message) => message !== state.job.prompt);
+  if (refused && !job.replies) {
+    state.messages = state.messages.filter((message) => message !== job.prompt);
     state.prompts.pop();
-  }
+  } else if (job.prompt) state.media.count += history.countMedia(blocksOf(job.prompt));
+  if (job.model) leaveModel(state);
+  if (state.request) state.request.answered = true;
+  if (state.container && Date.parse(state.container.expires_at) < at) state.container = undefined;
   state.prompts.push(text);
-  state.job = { ...newJob(), prompt: addUserText(state, text), output };
+  state.opener ??= content ?? text;
+  state.job = { ...newJob(), prompt: addUserTurn(state, content ?? text), output, unknown: [...state.untold] };
 }
 
 function applyResponse(state: State, entry: EntryOf<"response">): void {
-  const { message, failure, discarded } = entry, { tries } = state;
-  for (const spending of [state, state.job]) spend(spending, message?.usage, entry.costUsd);
-  state.pricedUsd += entry.costUsd ?? 0;
-  tries.retries = failure?.kind === "transient" ? tries.retries + 1 : 0;
+  const { message, failure, discarded, costUsd } = entry;
+  const { tries, request } = state;
+  request!.answered = true;
+  for (const spending of [state, state.job]) spend(spending, message?.usage, costUsd);
+  if (costUsd) {
+    const key = `${dayOf(entry.at)} ${modelOf(state)}`;
+    state.spent[key] = (state.spent[key] ?? 0) + costUsd;
+  }
+  if (!failure?.uncounted) tries.retries = failure?.kind === "transient" ? tries.retries + 1 : 0;
+  if (message) state.suspects = [];
   if (!message || discarded) {
     state.setback = entry;
     state.window = failure?.window ?? state.window;
     if (discarded === "cut_off_call") state.raised = true;
-    if (discarded === "schema") tries.schema++;
-    if (state.request?.summarises && isOverflow(entry)) tries.overflows++;
+    if (discarded === "schema" || discarded === "empty") tries.discards++;
+    if (request!.summarises && isOverflow(entry)) tries.overflows++;
     return;
   }
   state.cycles++;
-  tries.schema = 0;
-  if (entry.summary === undefined) return applyReply(state, message, entry.unreadable);
-  const kept = history.withoutThinking(state.messages.slice(state.request!.summarises));
-  rewrite(state, [{ role: "user", content: entry.summary }, ...kept]);
-  state.contextTokens = tries.overflows = 0;
+  tries.discards = 0;
+  if (entry.summary === undefined) applyReply(state, message, entry);
+  else applySummary(state, entry.summary, request!.summarises!);
 }
 
-function applyReply(state: State, reply: Message, unreadable: Record<string, string> | undefined): void {
-  const usage = usageOf(reply.usage), { job, tries } = state;
-  job.answer = (state.reply ? "" : job.answer) + textOf(reply.content, "");
+function applySummary(state: State, summary: string, reach: number): void {
+  const { job, messages } = state;
+  const kept = history.withoutThinking(messages.slice(reach));
+  const attached = job.prompt && !kept.includes(job.prompt) ? blocksOf(job.prompt).filter(isMedia) : [];
+  const start: MessageParam = { role: "user", content: attached.length ? [...attached, textBlock(summary)] : summary };
+  if (attached.length) job.prompt = start;
+  rewrite(state, [start, ...kept]);
+  state.contextTokens = state.tries.overflows = 0;
+}
+
+/** How much of the window is used once this reply is in the history. */
+function contextAfter({ contextTokens }: State, { usage, content }: Message, startTokens: number | undefined): number {
+  const reported = inputTokens(usageOf(usage)) + (usage?.output_tokens ?? 0);
+  const estimated = () => (startTokens || contextTokens) + JSON.stringify(content).length / CHARS_PER_TOKEN;
+  if (!inputTokens(usageOf(usage))) return estimated();
+  // The input of each of a server tool's passes is added up in the usage.
+  const hasPasses = content.some(({ type }) => type === "server_tool_use" || type.endsWith("_tool_result"));
+  return hasPasses ? Math.min(reported, estimated()) : reported;
+}
+
+function applyReply(state: State, reply: Message, { unreadable, startTokens }: Attempt): void {
+  const { job, tries } = state;
+  job.answer = (state.reply ? "" : job.answer) + replyText(reply.content);
   job.replies++;
   state.reply = reply;
+  state.container = reply.container ?? state.container;
   state.messages.push(...history.replyTurn(reply));
-  state.contextTokens = inputTokens(usage) + usage.output_tokens;
-  state.open = reply.content.filter((block) => block.type === "tool_use")
-    .map(({ id, name, input }) => ({ id, name, input: input as JsonObject, unreadable: unreadable?.[id] }));
+  state.contextTokens = contextAfter(state, reply, startTokens);
+  state.open = callsOf(reply).map((call) => ({ ...call, unreadable: unreadable?.[call.id] }));
+  for (const { id } of state.open) state.callIds.add(id);
   tries.pauses = isPaused(reply) ? tries.pauses + 1 : 0;
-  tries.cutOffs = reply.stop_reason !== "tool_use" && state.open.length ? tries.cutOffs + 1 : 0;
+  tries.cutOffs = !isWhole(reply) && state.open.length ? tries.cutOffs + 1 : 0;
 }
 
-function applyResult(state: State, result: CallResult): void {
-  const call = openCall(state, result.id), { id, name, input } = call;
-  const past = { id, name, input, status: result.status, ms: result.ms };
-  call.result = result;
-  state.job.calls.push(past);
-  if (result.whole !== undefined) state.wholes.set(id, result.whole);
-  if (call.started === "write") state.writes.push(past);
-  if (result.status === "unknown") {
-    state.unsure.push(past);
-    // A yes that was given before this happened is not a yes to doing it twice.
-    for (const twin of state.open) {
-      if (sameCall(twin, call) && twin.decision?.verdict !== "no") twin.decision = undefined;
-    }
-  }
-  const media = history.countMedia(result.content);
-  state.media = { count: state.media.count + media, pixels: Math.max(state.media.pixels, result.imagePixels ?? 0) };
-  state.contextTokens += textOf(result.content).length / CHARS_PER_TOKEN + media * TOKENS_PER_IMAGE;
-
-  if (state.open.some((open) => !open.result)) return;
-  state.messages.push(history.resultsTurn(state.open.map((open) => open.result!)));
+function afterResult(state: State, { content, imagePixels = 0 }: CallResult): void {
+  state.media = {
+    count: state.media.count + history.countMedia(content),
+    pixels: Math.max(state.media.pixels, imagePixels),
+  };
+  state.contextTokens += tokensIn(content);
+  if (!state.open.length || state.open.some(({ result }) => !result)) return;
+  state.messages.push(history.resultsTurn(state.open));
   state.open = [];
   state.reply = undefined;
   state.job.answer = "";
   state.rounds++;
+}
+
+function applyEnd(state: State, { outcome, waiting }: EntryOf<"end">): void {
+  for (const call of state.open) call.shown ||= waiting.includes(call.id);
+  // Nothing that was given up got a reply, so the refusal was about something else.
+  for (const feature of state.suspects.splice(0)) state.without.delete(feature);
+  state.outcome = outcome;
+  state.setback = undefined;
+  state.tries = noTries();
+  state.untold = [];
+  state.roundsAtEnd = state.rounds;
 }

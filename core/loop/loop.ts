@@ -1,93 +1,81 @@
-// The loop. Resume, replay, batch and the cluster all run this one.
+// The loop. Resume, replay, batch, evals and the cluster all run this one.
 import type { Message } from "@anthropic-ai/sdk/resources/messages";
-import { unlessAborted } from "../base/abort.ts";
-import type { Outcome } from "../base/outcome.ts";
-import { plural } from "../base/text.ts";
-import { ask, type Asking } from "./ask.ts";
-import type { Decision } from "./events.ts";
-import { next, type Rules } from "./next.ts";
-import type { Call, Group } from "./ports.ts";
-import type { Session } from "./recorder.ts";
-import { repeatsUnknown } from "./schedule.ts";
+import { ask } from "./ask.ts";
+import { ReadAhead } from "./read_ahead.ts";
+import type { Recorder } from "./recorder.ts";
+import type { Ended, Run } from "./run.ts";
+import { approvalOf, bare } from "./state.ts";
+import type { Judged, Step } from "./step.ts";
+import { chargeShared, decide } from "./waiting.ts";
 
-export interface PendingCall extends Call {
-  /** The same tool and arguments were sent before, and nobody knows whether that took effect. */
-  repeatsUnknown: boolean;
-}
+/** Each call takes a few steps: a mend, a decision, its run. More than this between requests is a fault of ours. */
+const MAX_STEPS_PER_CALL = 8;
 
-/** `always` holds for this tool in this conversation. `later` pauses the run, which needs a journal. */
-export type Verdict = boolean | "always" | "later" | { reject: string };
-export type Approve = (call: PendingCall, context: { signal: AbortSignal }) => Verdict | Promise<Verdict>;
-
-export interface Run extends Rules, Asking, Pick<Group, "onProgress"> {
-  approve?: Approve;
-  contFunc?(response: Message): boolean | void | Promise<boolean | void>;
-}
-
-export interface Ended extends Outcome {
-  waiting?: string[];
-}
-
-export async function* loop(session: Session, run: Run): AsyncGenerator<Message, Ended> {
-  const { state, ports } = session, { signal } = run;
+export async function* loop(recorder: Recorder, run: Run): AsyncGenerator<Message, Ended> {
+  const { state, ports } = recorder;
+  const ahead = new ReadAhead(recorder, run);
+  let idleSteps = 0;
   while (true) {
-    const step = next(state, run);
+    const step = run.next(state, run);
     if (step.do === "end") return step.outcome;
-    signal.throwIfAborted();
-    switch (step.do) {
-      case "record":
-        session.record(step.event);
-        break;
-      case "request": {
-        if (step.afterMs) await ports.clock.sleep(step.afterMs, signal);
-        signal.throwIfAborted();
-        const reply = await ask(session, run, step.summarises);
-        if (!reply) break;
-        yield reply;
-        if (state.open.length && await run.contFunc?.(reply) === false) return { kind: "stopped" };
-        break;
-      }
-      case "decide": {
-        const [call] = step.calls, pending = { ...structuredClone(call), repeatsUnknown: repeatsUnknown(state, call) };
-        const verdict = run.approve ? await unlessAborted(run.approve(pending, { signal }), signal) : "later";
-        if (verdict === "later") return pause(step.calls, pending, !!ports.journal);
-        session.record({ type: "decision", id: call.id, name: call.name, ...decisionOf(verdict) });
-        break;
-      }
-      case "run":
-        await runCalls(session, run, step.calls, step.write);
-        break;
+    run.signal.throwIfAborted();
+    idleSteps = step.do === "request" || !state.open.length ? 0 : idleSteps + 1;
+    if (idleSteps > MAX_STEPS_PER_CALL * (state.open.length + 100)) {
+      throw new Error("The loop makes no progress, and was stopped.");
+    }
+
+    if (step.do === "record") recorder.record(step.event);
+    else if (step.do === "request") {
+      if (step.afterMs) await ports.clock.sleep(step.afterMs, run.signal);
+      run.signal.throwIfAborted();
+      const reply = await ask(recorder, run, ahead, step.summarises);
+      if (!reply) continue;
+      if (!run.readsAhead) await ports.journal?.flush(); // the caller may never come back
+      yield reply;
+      if (state.open.length && await run.contFunc?.(reply) === false) return { kind: "stopped" };
+    } else {
+      const held = step.do === "decide" ? step.call : await runCalls(recorder, run, ahead, step);
+      const pause = held && await decide(recorder, run, held);
+      if (pause) return pause;
     }
   }
 }
 
-async function runCalls(session: Session, { signal, onProgress }: Run, calls: Call[], write: boolean): Promise<void> {
-  const { journal, tools } = session.ports;
-  for (const call of calls) session.record({ type: "tool_call", ...call, write });
-  if (write) await journal?.sync();
-  await tools.run({
-    calls,
-    write,
-    maxResultChars: session.state.settings.maxResultChars,
-    signal,
-    onProgress,
-    onResult: (result) => session.record({ type: "tool_result", ...result }),
-  });
-}
-
-/** Anything but a clear yes is a no. */
-export function decisionOf(verdict: Exclude<Verdict, "later">): Decision {
-  if (verdict === true) return { verdict: "once" };
-  if (verdict === "always") return { verdict };
-  return { verdict: "no", reason: verdict ? verdict.reject : undefined };
-}
-
-function pause(calls: Call[], first: PendingCall, canWait: boolean): Ended {
-  const why = first.repeatsUnknown ? "repeats a write whose outcome is unknown" : "is a write that is not allowed";
-  if (!canWait) {
-    const remedy = first.repeatsUnknown ? "Turn logging on" : "Allow it, or turn logging on";
-    return { kind: "failed", message: `${first.name} ${why}, and without a log the run cannot wait. ${remedy}.` };
+/** Sends the calls, unless a limit refuses. It then gives the call that must wait. */
+async function runCalls(
+  recorder: Recorder,
+  run: Run,
+  ahead: ReadAhead,
+  { calls, write }: Step & { do: "run" },
+): Promise<Judged | undefined> {
+  const { state, ports: { journal } } = recorder;
+  const [first] = calls;
+  if (first.charges.length) {
+    const isApproved = approvalOf(state.open.find(({ id }) => id === first.id)!) !== undefined;
+    const hold = await chargeShared(recorder, first, isApproved ? "force" : "take");
+    if (hold && !isApproved) return { ...first, hold };
   }
-  const message = `Waiting for a decision on ${plural(calls.length, "call")}: ${first.name} ${why}.`;
-  return { kind: "waiting", message, waiting: calls.map(({ id }) => id) };
+  for (const { id, name, input, allowedBy, charges } of calls) {
+    if (allowedBy) recorder.record({ type: "decision", id, name, verdict: "once", how: "rule", by: allowedBy });
+    const own = charges.filter(({ per }) => per === "conversation").map(({ counter, amount }) => [counter, amount]);
+    recorder.record({
+      type: "tool_call",
+      id,
+      name,
+      input,
+      write,
+      counts: own.length ? Object.fromEntries(own) : undefined,
+    });
+  }
+  if (write) await journal?.sync();
+  await ahead.run({
+    calls: calls.map(bare),
+    write,
+    vars: state.vars,
+    maxResultChars: state.settings.maxResultChars,
+    signal: write ? run.writeSignal : run.signal,
+    onProgress: run.onProgress,
+    onResult: (result) => recorder.record({ type: "tool_result", ...result }),
+  });
+  if (write) await journal?.flush();
 }

@@ -2,16 +2,21 @@
 import { transformJSONSchema } from "@anthropic-ai/sdk/lib/transform-json-schema";
 import type { JsonObject } from "../base/json.ts";
 import { messageOf, usageError } from "../base/outcome.ts";
-import { describeIssues, isStandard, jsonSchemaOf, type Schema } from "../tools/functions.ts";
+import { describeIssues, isStandard, jsonSchemaOf, type Schema } from "../base/standard_schema.ts";
 import type { Output } from "./events.ts";
 
 export type Check = (
   answer: string,
 ) => { value: unknown; problem?: undefined } | { value?: undefined; problem: string };
 
+const outputs = new WeakMap<object, Output>();
+
 export function outputOf(given: Schema | JsonObject): Output {
-  const schema = isStandard(given) ? jsonSchemaOf(given) : given;
-  return { schema, format: enforceable(schema) };
+  if (!outputs.has(given)) {
+    const schema = isStandard(given) ? jsonSchemaOf(given) : given;
+    outputs.set(given, { schema, format: enforceable(schema) });
+  }
+  return outputs.get(given)!;
 }
 
 /** The API closes every object and knows only simple references. Where that would change the meaning, it gets none. */
@@ -34,7 +39,7 @@ function enforceable(schema: JsonObject): JsonObject | undefined {
   }
 }
 
-async function validatorOf(schema: Schema | JsonObject): Promise<(value: unknown) => ReturnType<Check>> {
+export async function validatorOf(schema: Schema | JsonObject): Promise<(value: unknown) => ReturnType<Check>> {
   if (isStandard(schema)) {
     return (value) => {
       const result = schema["~standard"].validate(value);
@@ -54,12 +59,14 @@ async function validatorOf(schema: Schema | JsonObject): Promise<(value: unknown
   }
 }
 
+export const unfenced = (answer: string): string => answer.trim().replace(/^```(?:json)?\n([^]*)```$/, "$1");
+
 async function compile(schema: Schema | JsonObject): Promise<Check> {
   const validate = await validatorOf(schema);
   return (answer) => {
     let value: unknown;
     try {
-      value = JSON.parse(answer.trim().replace(/^```(?:json)?\n([^]*)```$/, "$1"));
+      value = JSON.parse(unfenced(answer));
     } catch (error) {
       return { problem: `it is not JSON (${messageOf(error)})` };
     }

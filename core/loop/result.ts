@@ -1,14 +1,22 @@
-import { ENDINGS, type Outcome } from "../base/outcome.ts";
+import { ENDINGS, type Outcome, type Subtype } from "../base/outcome.ts";
 import type { CallResult } from "./events.ts";
 import type { Call } from "./ports.ts";
-import { repeatsUnknown } from "./schedule.ts";
-import { type State, waitingCalls } from "./state.ts";
+import {
+  bare,
+  newState,
+  repeatsUnknown,
+  type State,
+  ticketOf,
+  UNALLOWED,
+  uncheckedWrites,
+  waitingCalls,
+} from "./state.ts";
 import type { Usage } from "./usage.ts";
 
 /** How a job went. Counts and costs cover all that followed its prompt, in earlier runs too. */
 export interface Result<Output = unknown> {
   type: "result";
-  subtype: typeof ENDINGS[Outcome["kind"]]["subtype"];
+  subtype: Subtype;
   is_error: boolean;
   exit_code: number;
   /** The cause and the next step, when `is_error`. */
@@ -22,17 +30,31 @@ export interface Result<Output = unknown> {
   total_cost_usd: number | null;
   usage: Usage;
   tool_calls: (Call & { status: CallResult["status"]; duration_ms: number })[];
+  /** Of the whole conversation, until someone has checked them. */
   unknown_outcomes: Call[];
-  waiting_calls: (Call & { repeats_unknown: boolean })[];
+  waiting_calls: WaitingCall[];
 }
+
+export interface WaitingCall extends Call {
+  /** Why it waits, as words that follow its name. */
+  reason: string;
+  rule: string | null;
+  repeats_unknown: boolean;
+}
+
+export function describeWaiting(state: State): WaitingCall[] {
+  return waitingCalls(state).map((call) => {
+    const { reason, rule = null } = call.hold ?? UNALLOWED;
+    return { ...bare(call), id: ticketOf(call), reason, rule, repeats_unknown: repeatsUnknown(state, call) };
+  });
+}
+
+/** For a job that failed before it had a conversation. */
+export const failedResult = (outcome: Outcome, ms = 0): Result => resultOf(newState(), outcome, ms);
 
 /** One outcome decides both the exit code and the JSON. */
 export function resultOf<Output>(state: State, outcome: Outcome, ms: number, output?: Output): Result<Output> {
   const { exit, subtype } = ENDINGS[outcome.kind], { job } = state;
-  const unknown = [
-    ...job.calls.filter(({ status }) => status === "unknown"),
-    ...state.open.filter(({ started, result }) => started === "write" && !result),
-  ];
   return {
     type: "result",
     subtype,
@@ -46,10 +68,8 @@ export function resultOf<Output>(state: State, outcome: Outcome, ms: number, out
     duration_ms: Math.round(ms),
     total_cost_usd: job.costUsd === null ? null : Number(job.costUsd.toFixed(8)),
     usage: job.usage,
-    tool_calls: job.calls.map(({ ms, ...call }) => ({ ...call, duration_ms: ms })),
-    unknown_outcomes: unknown.map(({ id, name, input }) => ({ id, name, input })),
-    waiting_calls: waitingCalls(state).map(({ id, name, input }) => (
-      { id, name, input, repeats_unknown: repeatsUnknown(state, { id, name, input }) }
-    )),
+    tool_calls: job.calls.map((call) => ({ ...bare(call), status: call.status, duration_ms: call.ms })),
+    unknown_outcomes: uncheckedWrites(state),
+    waiting_calls: describeWaiting(state),
   };
 }

@@ -1,6 +1,7 @@
 import type { Tool } from "@anthropic-ai/sdk/resources/messages";
-import type { Block } from "../base/content.ts";
-import type { JsonObject } from "../base/json.ts";
+import { type Block, textBlock } from "../base/content.ts";
+import type { Secret } from "../base/credentials.ts";
+import { type JsonObject, sameJson } from "../base/json.ts";
 
 /** A tool that Claude may call. Plain JSON: it is stored in the journal. */
 export interface OfferedTool {
@@ -12,6 +13,8 @@ export interface OfferedTool {
   originalName?: string;
   /** One short sentence for each change that the name or schema needed. */
   repairs?: string[];
+  /** Arguments that are hidden from Claude and set on every call. A value may hold {{variables}}. */
+  fixed?: Record<string, { value: unknown; schema: unknown }>;
 }
 
 export interface Toolset {
@@ -19,7 +22,13 @@ export interface Toolset {
   tools: OfferedTool[];
   /** What servers say about using their tools, labelled and capped, for the system prompt. */
   instructions?: string;
+  /** By server, a hash of where it is and how it is set up, less its secrets. An approval is for one of these. */
+  origins?: Record<string, string>;
+  /** By tool. Claude does not get them, and a replay compares them. */
+  outputSchemas?: Record<string, unknown>;
 }
+
+export type Vars = Record<string, string | number | boolean>;
 
 /** What a call gave, before secrets are masked and its size is capped. */
 export interface ToolOutput {
@@ -42,14 +51,23 @@ export interface Progress {
 export interface CallContext {
   /** The `tool_use` id: unique in the conversation, and so a good idempotency key. */
   id: string;
+  /** The conversation's variables. */
+  vars: Vars;
   signal: AbortSignal;
   onProgress?(progress: Progress): void;
 }
 
-/** Something a source says outside any call's result. */
-export type Notice =
-  | { type: "warning"; text: string }
-  | { type: "server"; server: string; stream: "stderr" | "stdout" | "status"; text: string };
+/** What a server wrote or asked, outside any call's result. */
+export interface ServerOutput {
+  type: "server";
+  server: string;
+  stream: "stderr" | "stdout" | "log" | "status";
+  text: string;
+  /** A question to the user, and how it was answered. */
+  elicited?: { question: string; answer: JsonObject };
+}
+
+export type Notice = { type: "warning"; text: string } | ServerOutput;
 
 /** Where tools come from: functions in code, or MCP servers. Many conversations can share one. */
 export interface ToolSource {
@@ -60,13 +78,33 @@ export interface ToolSource {
   list(): Promise<Toolset>;
   /** The tools from the last run, while `list` has not yet answered. It starts nothing. */
   remembered?(): Toolset | undefined;
-  /** Never rejects, and settles promptly once the signal aborts. */
-  call(name: string, input: JsonObject, context: CallContext): Promise<ToolOutput>;
-  /** The values that must appear in no file and no request. The list may grow, and never shrinks. */
-  secrets?(): string[];
+  /** Whether one server still lists what was remembered. It waits for no other. */
+  confirms?(server: string): Promise<boolean>;
+  /** Never rejects, and settles promptly once the signal aborts. What is called as a read must still be one. */
+  call(name: string, input: JsonObject, context: CallContext, write: boolean): Promise<ToolOutput>;
+  /** What must appear in no file and no request. The list may grow, and never shrinks. */
+  secrets?(): readonly Secret[];
   /** Gives the function that stops listening. Warnings that still hold are repeated to a late listener. */
   listen?(listener: (notice: Notice) => void): () => void;
 }
 
 /** A rough count for sizing and thresholds. Costs always use the API's own counts. */
 export const estimateTokens = (value: unknown): number => Math.ceil(JSON.stringify(value).length / 4);
+
+/** Whether Claude would be offered the same, whatever else has changed. */
+export const sameOffer = (a: Toolset | undefined, b: Toolset): boolean =>
+  sameJson(a?.tools, b.tools) && a?.instructions === b.instructions;
+
+const indexes = new WeakMap<Toolset, Map<string, OfferedTool>>();
+
+/** Made once for all the conversations that share a list. */
+export function toolsByName(toolset: Toolset): Map<string, OfferedTool> {
+  if (!indexes.has(toolset)) indexes.set(toolset, new Map(toolset.tools.map((tool) => [tool.definition.name, tool])));
+  return indexes.get(toolset)!;
+}
+
+export const failedOutput = (text: string, status: "error" | "unknown" = "error"): ToolOutput => (
+  { status, content: [textBlock(text.trim() || "The tool failed, and gave no reason.")] }
+);
+
+export const NO_TOOLS: Toolset = { tools: [] };

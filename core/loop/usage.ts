@@ -1,5 +1,4 @@
 import type { Message } from "@anthropic-ai/sdk/resources/messages";
-import type { Outcome } from "../base/outcome.ts";
 
 /** Tokens as the API counts them: `input_tokens` are those neither written to the cache nor read from it. */
 export interface Usage {
@@ -34,13 +33,3 @@ export function spend(spending: Spending, usage: Partial<Message["usage"]> | und
   spending.usage = usageOf(spending.usage, usage);
   spending.costUsd = spending.costUsd === null || costUsd === null ? null : spending.costUsd + costUsd;
 }
-
-/** A cost limit. Runs that share one stop together. */
-export interface Budget {
-  limitUsd: number;
-  spentUsd(): number;
-}
-
-export const overBudget = (limitUsd: number): Outcome => (
-  { kind: "max_budget", message: `The budget of $${limitUsd} is spent. Raise --max-budget-usd to go on.` }
-);

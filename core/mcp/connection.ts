@@ -3,10 +3,11 @@ import {
   Client,
   type ElicitRequest,
   type ElicitResult,
+  type JSONRPCMessage,
   type JsonSchemaType,
+  LOG_LEVEL_META_KEY,
   ProtocolError,
   type RequestOptions,
-  SdkHttpError,
   SseError,
   StreamableHTTPClientTransport,
   type Tool,
@@ -15,57 +16,37 @@ import {
 } from "@modelcontextprotocol/client";
 import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
-import { basename } from "node:path";
-import process from "node:process";
-import { pathToFileURL } from "node:url";
 import { textOf } from "../base/content.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
-import { messageOf, withCause } from "../base/outcome.ts";
-import { gist } from "../base/text.ts";
+import { fieldsOf, isObject, isString, type JsonObject } from "../base/json.ts";
+import { messageOf } from "../base/outcome.ts";
+import type { Secrets } from "../base/secrets.ts";
 import { VERSION } from "../base/version.ts";
-import { codeOf } from "../system/files.ts";
 import type { ServerConfig } from "./config/entry.ts";
+import { faultOf, statusOf } from "./faults.ts";
 import { convertResult } from "./repair/results.ts";
 import { Remote } from "./transport/http.ts";
 import type { Login } from "./transport/oauth.ts";
-import { LOST } from "./transport/pipes.ts";
 import type { StdioTransport } from "./transport/stdio.ts";
-import { originalOf, tap } from "./transport/tap.ts";
+import { observe, originalOf, tap } from "./transport/tap.ts";
 
-export { convertResult };
+export { convertResult, faultOf };
 
 const MODERN = { mode: { pin: "2026-07-28" } };
 const MAX_PAGES = 10_000;
 const validators = new CfWorkerJsonSchemaValidator();
 
-export interface Hooks {
+interface Hooks {
   login?: Login;
   elicit(request: ElicitRequest["params"]): Promise<ElicitResult>;
   onToolsChanged(): void;
-  warn(text: string): void;
-  learn(secrets: string[]): void;
+  /** `details` may quote a result, and so is private to its conversation. */
+  warn(text: string, details?: string): void;
+  log(text: string): void;
+  trace?(direction: "sent" | "received", message: JSONRPCMessage): void;
+  learn: Secrets["learn"];
 }
 
-/** How a request failed. `refused` and `expired` mean that the server did not act on it. */
-export function judge(
-  error: unknown,
-  { name }: ServerConfig,
-): { verdict: "refused" | "expired" | "lost"; text: string; needsSignIn?: true } {
-  const status = error instanceof SdkHttpError ? error.status : error instanceof SseError ? error.code : undefined;
-  const cause = error instanceof Error ? error.cause : undefined, text = withCause(error);
-  if (error instanceof UnauthorizedError || status === 401) {
-    const text = `it needs a sign-in. Run "toolloop login ${name}", or check its headers`;
-    return { verdict: "refused", text, needsSignIn: true };
-  }
-  if (status) {
-    return {
-      verdict: status === 404 || status === 400 ? "expired" : status < 500 ? "refused" : "lost",
-      text: `HTTP ${status}: ${gist(text, 1000)}`,
-    };
-  }
-  const unreached = [error, cause].some((e) => /ECONNREFUSED|ConnectionRefused|ENOTFOUND/.test(codeOf(e) ?? ""));
-  return { verdict: unreached || error instanceof ProtocolError && error.code !== LOST ? "refused" : "lost", text };
-}
+type Era = "auto" | "legacy" | "modern";
 
 export class Connection {
   client!: Client;
@@ -83,31 +64,7 @@ export class Connection {
   }
 
   async open(stdio: StdioTransport | undefined, options: RequestOptions): Promise<void> {
-    const { protocol = "auto", type } = this.#config, remote = this.#remote!;
-    const firstOf = (first: () => Promise<void>, retries: (error: unknown) => boolean, second: () => Promise<void>) =>
-      first().catch((error) => retries(error) ? second().catch(() => Promise.reject(error)) : Promise.reject(error));
-    if (stdio) {
-      // Old servers may exit or hang on the modern probe, while modern ones answer or cleanly refuse `initialize`.
-      const connect = (era: string) => () =>
-        this.#connect(stdio, era === "modern" ? MODERN : { mode: "legacy" }, options);
-      await firstOf(
-        connect(protocol),
-        (error) => protocol === "auto" && error instanceof ProtocolError,
-        connect("modern"),
-      );
-    } else {
-      const connect = (kind: "http" | "sse", era: string) => () =>
-        remote.signedIn(async () => {
-          const negotiation = era === "modern" ? MODERN : { mode: era as "auto" | "legacy" };
-          await this.#connect(await remote.transport(kind), negotiation, options);
-        });
-      const statusIn = (test: (status: number) => boolean) => (error: unknown) =>
-        error instanceof SdkHttpError && test(error.status);
-      const http = () =>
-        firstOf(connect("http", protocol), statusIn((s) => s >= 500 && protocol === "auto"), connect("http", "legacy"));
-      const sse = connect("sse", "legacy");
-      await (type?.toLowerCase() === "sse" ? sse() : firstOf(http, statusIn((s) => [400, 404, 405].includes(s)), sse));
-    }
+    await (stdio ? this.#openStdio(stdio, options) : this.#openRemote(this.#remote!, options));
     const modern = this.client.getProtocolEra() === "modern";
     tap(this.client.transport!, modern && !stdio);
     this.client.onclose = () => this.closed = true;
@@ -116,28 +73,71 @@ export class Connection {
     if (modern && this.client.getServerCapabilities()?.tools?.listChanged) await this.#subscribe();
   }
 
-  async #connect(
-    transport: Transport,
-    versionNegotiation: { mode: "auto" | "legacy" | { pin: string } },
-    options: RequestOptions,
-  ): Promise<void> {
-    const { elicit, onToolsChanged, warn } = this.#hooks, folder = process.cwd();
+  /** Old servers may exit or hang on the modern probe, while modern ones answer or cleanly refuse `initialize`. */
+  async #openStdio(stdio: StdioTransport, options: RequestOptions): Promise<void> {
+    const { protocol = "auto" } = this.#config;
+    try {
+      await this.#connect(stdio, protocol === "auto" ? "legacy" : protocol, options);
+    } catch (error) {
+      if (protocol !== "auto" || !(error instanceof ProtocolError)) throw error;
+      await this.#connect(stdio, "modern", options).catch(() => Promise.reject(error));
+    }
+  }
+
+  async #openRemote(remote: Remote, options: RequestOptions): Promise<void> {
+    const { protocol = "auto", type } = this.#config;
+    const connect = (kind: "http" | "sse", era: Era) =>
+      remote.signedIn(async () => this.#connect(await remote.transport(kind), era, options));
+    if (type?.toLowerCase() === "sse") return await connect("sse", "legacy");
+    try {
+      await connect("http", protocol).catch((error) => {
+        // Gateways refuse the modern probe in every way there is.
+        const signInFailed = remote.signsIn &&
+          (error instanceof UnauthorizedError || [401, 403].includes(statusOf(error) ?? 0) && this.#hooks.login);
+        if (protocol !== "auto" || signInFailed || options.signal?.aborted) throw error;
+        return connect("http", "legacy");
+      });
+    } catch (error) {
+      if (![400, 404, 405].includes(statusOf(error) ?? 0)) throw error;
+      await connect("sse", "legacy").catch(() => Promise.reject(error));
+    }
+  }
+
+  async #connect(transport: Transport, era: Era, options: RequestOptions): Promise<void> {
+    const { elicit, onToolsChanged, warn } = this.#hooks;
+    const { roots } = this.#config;
     this.#tasks = new TasksClientExtension();
     this.client = new Client({ name: "toolloop", version: VERSION }, {
-      versionNegotiation,
-      capabilities: { roots: {}, elicitation: { form: { applyDefaults: true }, url: {} } },
+      versionNegotiation: era === "modern" ? MODERN : { mode: era },
+      capabilities: { ...roots && { roots: {} }, elicitation: { form: { applyDefaults: true }, url: {} } },
       extensions: [this.#tasks],
       jsonSchemaValidator: validators,
       listMaxPages: MAX_PAGES,
       logger: { warn: (text: string) => warn(text.replace("[mcp-sdk] ", "")) }, // or it prints on standard output
     });
-    this.client.setRequestHandler(
-      "roots/list",
-      () => ({ roots: [{ uri: pathToFileURL(folder).href, name: basename(folder) }] }),
-    );
+    if (roots) this.client.setRequestHandler("roots/list", () => ({ roots: roots.map((uri) => ({ uri })) }));
     this.client.setRequestHandler("elicitation/create", ({ params }) => elicit(params));
     this.client.setNotificationHandler("notifications/tools/list_changed", onToolsChanged);
+    observe(transport, (direction, message) => {
+      this.#hooks.trace?.(direction, message);
+      if (direction === "received") this.#notice(message);
+    });
     await this.client.connect(transport, options);
+  }
+
+  /** What a server says that the SDK would drop in silence. */
+  #notice(message: JSONRPCMessage): void {
+    const { method, params, result } = message as JsonObject;
+    if (method === "notifications/message") {
+      const { level, logger, data } = fieldsOf(params);
+      this.#hooks.log(
+        `${[level, logger].filter(Boolean).join(" ")}: ${isString(data) ? data : JSON.stringify(data)}\n`,
+      );
+    }
+    const asked = [message, ...Object.values(fieldsOf(fieldsOf(result).inputRequests))];
+    if (asked.some((request) => fieldsOf(request).method === "sampling/createMessage")) {
+      this.#hooks.warn("it asked for sampling, which toolloop does not offer. A server must call a model by itself.");
+    }
   }
 
   /** A modern server tells of changes only while a subscription is open. */
@@ -165,13 +165,14 @@ export class Connection {
   /** The result exactly as the server sent it. */
   async callTool(name: string, input: JsonObject, options: RequestOptions): Promise<unknown> {
     const toolDefinition = this.#listed.get(name);
-    const outcome = await this.send(() =>
-      this.#tasks.callTool({ name, arguments: input }, { ...options, toolDefinition })
-    );
+    // A modern server sends log messages only to a request that asks for them.
+    const logs = this.client.getProtocolEra() === "modern" && this.client.getServerCapabilities()?.logging;
+    const params = { name, arguments: input, ...logs && { _meta: { [LOG_LEVEL_META_KEY]: "debug" } } };
+    const outcome = await this.send(() => this.#tasks.callTool(params, { ...options, toolDefinition }));
     const result = outcome.kind === "task"
       ? await this.#await(outcome.task.taskId, options)
       : originalOf(outcome.result);
-    if (toolDefinition) this.#checkOutput(name, Object(originalOf(toolDefinition)).outputSchema, Object(result));
+    if (toolDefinition) this.#checkOutput(name, fieldsOf(originalOf(toolDefinition)).outputSchema, fieldsOf(result));
     return result;
   }
 
@@ -184,32 +185,32 @@ export class Connection {
     return textOf(convertResult({ content: messages.map(({ content }) => content) }).content, "\n\n");
   }
 
+  /** Whatever goes wrong here, the task had begun, so each error is a plain one that proves nothing. */
   async #await(taskId: string, { signal, onprogress }: RequestOptions): Promise<unknown> {
     let polls = 0;
-    try {
-      const task = await this.#tasks.waitFor(taskId, {
-        signal,
-        onUpdate: async (update) => {
-          onprogress?.({ progress: ++polls, message: update.statusMessage });
-          if (update.status !== "input_required") return;
-          const answers: Record<string, ElicitResult> = {};
-          for (const [key, asked] of Object.entries(update.inputRequests)) {
-            answers[key] = asked.method === "elicitation/create"
-              ? await this.#hooks.elicit(asked.params as ElicitRequest["params"])
-              : { action: "decline" };
-          }
-          await this.#tasks.update(taskId, answers, { signal });
-        },
-      });
-      if (task.status === "completed") return task.result;
-      return {
-        isError: true,
-        content: [{ type: "text", text: `The task ${task.status}. ${task.statusMessage ?? ""}` }],
-      };
-    } catch (error) {
+    const answered = new Set<string>(); // a question stays in the task until the server has taken its answer
+    const task = await this.#tasks.waitFor(taskId, {
+      signal,
+      onUpdate: async (update) => {
+        onprogress?.({ progress: ++polls, message: update.statusMessage });
+        if (update.status !== "input_required") return;
+        const answers: Record<string, ElicitResult> = {};
+        for (const [key, asked] of Object.entries(update.inputRequests)) {
+          if (answered.has(key)) continue;
+          answered.add(key);
+          answers[key] = asked.method === "elicitation/create"
+            ? await this.#hooks.elicit(asked.params as ElicitRequest["params"])
+            : { action: "decline" };
+        }
+        if (Object.keys(answers).length) await this.#tasks.update(taskId, answers, { signal });
+      },
+    }).catch((error) => {
       this.#tasks.cancel(taskId).catch(() => {});
-      throw new Error(`the task ${taskId} was lost: ${messageOf(error)}`); // whatever the error, the task had begun
-    }
+      throw new Error(`the task ${taskId} was lost: ${messageOf(error)}`);
+    });
+    if (task.status === "completed") return task.result;
+    const reasons = new Set([task.statusMessage, fieldsOf(fieldsOf(task).error).message].filter(isString));
+    throw new Error([`the task ended as ${task.status}`, ...reasons].join(": "));
   }
 
   /** The tool has run, so a mismatch is a warning for its author and never the loss of its result. */
@@ -217,7 +218,7 @@ export class Connection {
     if (!isObject(schema) || isError || structuredContent === undefined) return;
     try {
       const { errorMessage } = validators.getValidator(schema as JsonSchemaType)(structuredContent);
-      if (errorMessage) this.#hooks.warn(`the result of ${name} does not match its outputSchema: ${errorMessage}`);
+      if (errorMessage) this.#hooks.warn(`the result of ${name} does not match its outputSchema.`, errorMessage);
     } catch { /* a schema in a dialect that the validator does not know */ }
   }
 

@@ -1,4 +1,5 @@
 // A server's resources, offered to Claude as two tools.
+import { fieldsOf } from "../base/json.ts";
 import type { Candidate } from "./catalogue.ts";
 
 const annotations = { readOnlyHint: true };
@@ -11,7 +12,7 @@ export const resourceTools: Candidate[] = [
       inputSchema: { type: "object" },
       annotations,
     },
-    request: () => async (connection, options) => {
+    operation: () => async (connection, options) => {
       const { resources } = await connection.send((client) => client.listResources(undefined, options));
       // Many servers that have resources do not answer this.
       const templates = await connection.client.listResourceTemplates(undefined, options).catch(() => undefined);
@@ -34,8 +35,8 @@ export const resourceTools: Candidate[] = [
       inputSchema: { type: "object", properties: { uri: { type: "string" } }, required: ["uri"] },
       annotations,
     },
-    request: ({ uri }) => async (connection, options) => {
-      const { contents = [] } = Object(await connection.readResource(String(uri), options));
+    operation: ({ uri }) => async (connection, options) => {
+      const { contents = [] } = fieldsOf(await connection.readResource(String(uri), options));
       return { content: [contents].flat().map((resource) => ({ type: "resource", resource })) };
     },
   },

@@ -1,52 +1,61 @@
-// One server over time: its start, its restarts, its tool list, and the time limits on its calls.
-import type { ElicitRequest, ElicitResult, RequestOptions } from "@modelcontextprotocol/client";
-import { MAX_TIMER_MS, systemClock, unlessAborted } from "../base/abort.ts";
+// One server over time: its start, its restarts, its tool list and its calls.
+import type { ElicitRequest, ElicitResult, JSONRPCMessage, RequestOptions } from "@modelcontextprotocol/client";
+import { MAX_TIMER_MS, sleep, unlessAborted } from "../base/abort.ts";
+import { textBlock } from "../base/content.ts";
+import { isString, sameJson } from "../base/json.ts";
 import { messageOf, ToolloopError } from "../base/outcome.ts";
-import { scrub } from "../base/secrets.ts";
+import type { Secrets } from "../base/secrets.ts";
 import { clip } from "../base/text.ts";
-import type { CallContext, Notice, ToolOutput } from "../loop/toolset.ts";
-import { failedOutput } from "../tools/functions.ts";
+import { type CallContext, failedOutput, type Notice, type ServerOutput, type ToolOutput } from "../loop/toolset.ts";
 import type { ServerConfig } from "./config/entry.ts";
 import type { Connection } from "./connection.ts";
+import type { Fault } from "./faults.ts";
+import { timeLimits } from "./time_limits.ts";
 import type { Login } from "./transport/oauth.ts";
 import { StdioTransport } from "./transport/stdio.ts";
 
-const DEFAULT_MS = { startup: 30_000, call: 120_000, total: 3_600_000 };
+const STARTUP_MS = 30_000;
+/** How long a remote server may be away, as in a deploy, before that counts as a failure. */
+const OUTAGE_MS = 5000;
+const OUTAGE_POLL_MS = 300;
 /** Restarts in a row with no call answered between them. */
 const MAX_RESTARTS = 3;
 /** A server that has been given up on is not tried again for this long. */
 const REST_MS = 10_000;
 const LOG_TAIL_LINES = 12;
 
-export interface ServerOptions {
+export interface SupervisorOptions {
   /** Replaces each server's own `timeout`. */
   toolTimeoutMs?: number;
   /** Answers a server's question to the user. Without it, every question is declined. */
   onElicit?(server: string, request: ElicitRequest["params"]): Promise<ElicitResult>;
+  /** Sees each JSON-RPC message, with secrets masked. */
+  onTrace?(server: string, direction: "sent" | "received", message: JSONRPCMessage): void;
+  /** Only one conversation uses these servers, so what they write can go in its record. */
+  exclusive?: boolean;
   login?: Login;
 }
 
-export interface Listing {
+export interface ToolList {
   tools: unknown[];
   instructions?: string;
   hasResources: boolean;
 }
 
-export type Request = (connection: Connection, options: RequestOptions) => Promise<unknown>;
+export type Operation = (connection: Connection, options: RequestOptions) => Promise<unknown>;
 
 let loading: Promise<typeof import("./connection.ts")> | undefined;
 const sdk = () => loading ??= import("./connection.ts");
 
-export class Server {
+export class Supervisor {
   readonly config: ServerConfig;
-  /** Those of its config, and any tokens learned since. */
-  readonly secrets: Set<string>;
-  /** The newest list. It is another object only when the server's answer differs. */
-  listing?: Listing;
   connection?: Connection;
-  readonly #options: ServerOptions;
+  readonly #options: SupervisorOptions;
+  readonly #secrets: Secrets;
   readonly #notify: (notice: Notice) => void;
   readonly #closing = new AbortController();
+  /** The newest list. It is another object only when the server's answer differs. */
+  #list?: ToolList;
   #stdio?: StdioTransport;
   #starting?: Promise<Connection>;
   #refreshing?: Promise<void>;
@@ -55,20 +64,29 @@ export class Server {
   #starts = 0;
   #questions = 0;
   #logTail: string[] = [];
+  /** For each call in flight, the pages that the server has asked the user to open. */
+  readonly #inFlight = new Set<string[]>();
+  /** Connections whose session is gone, and whose other calls may still be answered. */
+  readonly #retired = new Set<Connection>();
 
-  constructor(config: ServerConfig, options: ServerOptions, notify: (notice: Notice) => void) {
+  constructor(config: ServerConfig, options: SupervisorOptions, secrets: Secrets, notify: (notice: Notice) => void) {
     this.config = config;
-    this.secrets = new Set(config.secrets);
     this.#options = options;
+    this.#secrets = secrets;
     this.#notify = notify;
   }
 
+  /** The list, when it is known to be current with nothing to wait for. */
+  get currentList(): ToolList | undefined {
+    return this.#failure || this.#stale || this.#refreshing || this.#starting ? undefined : this.#list;
+  }
+
   /** A server that has died keeps its list, and is restarted by the next call that needs it. */
-  async list(): Promise<Listing> {
-    if (!this.listing || this.#failure) await this.connected();
+  async list(): Promise<ToolList> {
+    if (!this.#list || this.#failure) await this.connected();
     if (this.#stale && !this.connection!.closed) this.#refreshing ??= this.#refresh();
     await this.#refreshing;
-    return this.listing!;
+    return this.#list!;
   }
 
   connected(): Promise<Connection> {
@@ -79,44 +97,34 @@ export class Server {
   }
 
   async #start(): Promise<Connection> {
-    const { name, startupTimeout = DEFAULT_MS.startup } = this.config, limit = new AbortController();
+    const { name, startupTimeout = STARTUP_MS } = this.config;
+    const limit = new AbortController();
     const signal = AbortSignal.any([this.#closing.signal, limit.signal]);
-    const late = new Error(
-      `it did not answer within ${startupTimeout / 1000} s. Raise its "startupTimeout" if it needs longer`,
-    );
+    const late = `it did not answer within ${startupTimeout / 1000} s. Raise its "startupTimeout" if it needs longer`;
     const timer = this.#options.login
       ? undefined
       : setTimeout(() => limit.abort(late), Math.min(startupTimeout, MAX_TIMER_MS));
-    const exhausted = this.#starts > MAX_RESTARTS;
-    let connection: Connection | undefined;
+    if (this.#starts > MAX_RESTARTS) limit.abort(`it was restarted ${MAX_RESTARTS} times and keeps dying`);
     try {
-      if (exhausted) throw new Error(`it was restarted ${MAX_RESTARTS} times and keeps dying`);
-      if (this.listing) await this.#clearAway(signal);
+      signal.throwIfAborted();
+      if (this.#list) await this.#clearAway(signal);
       signal.throwIfAborted();
       this.#starts++;
       this.#stdio = this.config.command
         ? new StdioTransport(this.config, (stream, text) => this.#log(stream, text))
         : undefined;
-      connection = new (await sdk()).Connection(this.config, {
-        login: this.#options.login,
-        elicit: (request) => this.#elicit(request),
-        onToolsChanged: () => this.#stale = true,
-        warn: (text) => this.#notify({ type: "warning", text: `Server "${name}": ${text}` }),
-        learn: (secrets) => secrets.forEach((secret) => this.secrets.add(secret)),
-      });
-      await unlessAborted(connection.open(this.#stdio, { signal, timeout: MAX_TIMER_MS }), signal);
-      await this.#fetchList(connection, { signal, timeout: MAX_TIMER_MS });
+      this.connection = await this.#patiently(() => this.#connect(signal), signal);
       this.#failure = undefined;
-      return this.connection = connection;
+      return this.connection;
     } catch (error) {
-      const ours = exhausted || limit.signal.aborted, ending = this.#stdio?.ending;
-      const { text, needsSignIn } = (await sdk()).judge(error, this.config);
-      const why = ours ? messageOf(limit.signal.reason ?? error) : ending ?? text;
-      await Promise.all([connection?.close(), this.#stdio?.process.stop(this.#closing.signal.aborted)]);
+      const ending = this.#stdio?.ending;
+      const { text, needsSignIn } = (await sdk()).faultOf(error, name, false);
+      const why = limit.signal.reason ?? ending ?? text;
+      await this.#stdio?.process.stop(this.#closing.signal.aborted);
       const { url } = this.config;
       const next = url && !needsSignIn ? ` Check its url, and that it is running at ${new URL(url).origin}.` : "";
       const message = `The MCP server "${name}" is unavailable: ${why}.${this.#lastWords()}${next}`;
-      this.#failure = { error: new ToolloopError("server_unavailable", message), at: Date.now() };
+      this.#failure = { error: new ToolloopError("server_unavailable", this.#secrets.scrub(message)), at: Date.now() };
       this.#starts = 0;
       throw this.#failure.error;
     } finally {
@@ -124,100 +132,149 @@ export class Server {
     }
   }
 
+  async #connect(signal: AbortSignal): Promise<Connection> {
+    const { name } = this.config;
+    const { login, onTrace, exclusive } = this.#options;
+    const connection = new (await sdk()).Connection(this.config, {
+      login,
+      elicit: (request) => this.#elicit(request),
+      onToolsChanged: () => this.#stale = true,
+      warn: (text, details) => this.#warn(details && exclusive ? `${text} ${details}` : text),
+      log: (text) => this.#log("log", text),
+      trace: onTrace && ((direction, message) => onTrace(name, direction, this.#secrets.scrub(message))),
+      learn: this.#secrets.learn,
+    });
+    try {
+      await unlessAborted(connection.open(this.#stdio, { signal, timeout: MAX_TIMER_MS }), signal);
+      await this.#fetchList(connection, { signal, timeout: MAX_TIMER_MS });
+      return connection;
+    } catch (error) {
+      await connection.close();
+      throw error;
+    }
+  }
+
+  /** Tries again through a short outage. Only for what is safe to repeat. */
+  async #patiently<T>(action: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    const deadline = Date.now() + OUTAGE_MS;
+    while (true) {
+      try {
+        return await action();
+      } catch (error) {
+        const { passing } = (await sdk()).faultOf(error, this.config.name, this.#list !== undefined);
+        if (!passing || signal.aborted || Date.now() > deadline) throw error;
+        await sleep(OUTAGE_POLL_MS, signal);
+      }
+    }
+  }
+
   async #clearAway(signal: AbortSignal): Promise<void> {
-    const text = `Server "${this.config.name}" is being restarted: ${this.#stdio?.ending ?? "its connection ended"}.`;
-    this.#notify({ type: "warning", text });
-    await Promise.all([this.#stdio?.process.stop(false), systemClock.sleep(100 * (2 ** this.#starts - 1), signal)]);
+    this.#warn(`it is being restarted, as ${this.#stdio?.ending ?? "its connection ended"}.`);
+    await Promise.all([this.#stdio?.process.stop(false), sleep(100 * (2 ** this.#starts - 1), signal)]);
   }
 
   async #fetchList(connection: Connection, options: RequestOptions): Promise<void> {
     this.#stale = false;
-    const tools = await connection.listTools(options), { client } = connection;
-    const listing = {
-      tools,
-      instructions: client.getInstructions(),
-      hasResources: !!client.getServerCapabilities()?.resources,
+    const list = {
+      tools: await connection.listTools(options),
+      instructions: connection.client.getInstructions(),
+      hasResources: !!connection.client.getServerCapabilities()?.resources,
     };
-    if (!this.listing || JSON.stringify(listing) !== JSON.stringify(this.listing)) this.listing = listing;
+    if (!this.#list || !sameJson(list, this.#list)) this.#list = list;
   }
 
   async #refresh(): Promise<void> {
+    const options = { timeout: this.config.startupTimeout ?? STARTUP_MS };
     try {
-      await this.#fetchList(this.connection!, { timeout: this.config.startupTimeout ?? DEFAULT_MS.startup });
+      await this.#patiently(() => this.#fetchList(this.connection!, options), this.#closing.signal);
     } catch (error) {
-      this.#notify({ type: "warning", text: `Server "${this.config.name}" keeps its old tools: ${messageOf(error)}` });
+      this.#warn(`it keeps its old tools: ${messageOf(error)}`);
     } finally {
       this.#refreshing = undefined;
     }
   }
 
-  /** Sends a request at most once, unless the server says that it did not act on it. */
-  async call(request: Request, context: CallContext, mayResend = true): Promise<ToolOutput> {
-    const { judge, convertResult } = await sdk();
-    let connection: Connection;
-    try {
-      connection = await unlessAborted(this.connected(), context.signal);
-    } catch (error) {
-      return failedOutput(`Not run. ${context.signal.aborted ? "The run was stopped." : messageOf(error)}`);
+  /**
+   * `choose` gives the operation, from the list that the live server has, or says why there is none. A write is sent
+   * again only when the server has answered that its session is gone, and so that it did not act.
+   */
+  async call(
+    choose: (list: ToolList) => Operation | string,
+    context: CallContext,
+    write: boolean,
+  ): Promise<ToolOutput> {
+    const deadline = Date.now() + OUTAGE_MS;
+    for (let tries = 1;; tries++) {
+      const { output, fault } = await this.#send(choose, context);
+      if (!fault || context.signal.aborted) return output;
+      const renewed = fault.sessionLost && tries === 1 && (fault.notRun || !write);
+      if (renewed) continue;
+      if (write || !fault.passing || Date.now() > deadline) return output;
+      await sleep(OUTAGE_POLL_MS, context.signal);
     }
-    const limits = this.#limits(context), stdio = this.#stdio;
+  }
+
+  async #send(
+    choose: (list: ToolList) => Operation | string,
+    context: CallContext,
+  ): Promise<{ output: ToolOutput; fault?: Fault }> {
+    const { faultOf, convertResult } = await sdk();
+    let connection: Connection;
+    let operation: Operation | string;
     try {
-      const result = await request(connection, limits.options);
-      this.#starts = 1;
-      return convertResult(result);
+      const isReady = this.currentList && !this.connection!.closed && !context.signal.aborted;
+      connection = isReady ? this.connection! : await unlessAborted(this.connected(), context.signal);
+      operation = choose(this.currentList ?? await unlessAborted(this.list(), context.signal));
     } catch (error) {
-      if (context.signal.aborted) return failedOutput("The call was cancelled.", "unknown");
-      const { verdict, text } = judge(error, this.config), { signal } = limits.options;
-      if (signal.aborted) return failedOutput(signal.reason, "unknown");
-      if (verdict === "expired" && mayResend && connection.hasSession) {
+      return { output: failedOutput(`Not run. ${context.signal.aborted ? "The run was stopped." : messageOf(error)}`) };
+    }
+    if (isString(operation)) return { output: failedOutput(`Not run: ${operation}.`) };
+
+    const { timeout, maxTimeout, name } = this.config;
+    const silenceMs = this.#options.toolTimeoutMs ?? timeout;
+    const limits = timeLimits(context, { silenceMs, totalMs: maxTimeout }, () => this.#questions > 0);
+    const stdio = this.#stdio;
+    const pages: string[] = [];
+    this.#inFlight.add(pages);
+    try {
+      const output = convertResult(await operation(connection, limits.options));
+      this.#starts = 1;
+      output.content.push(...pages.map((url) => textBlock(`[The server asked the user to open ${url}]`)));
+      return { output };
+    } catch (error) {
+      const { signal } = limits.options;
+      if (signal.aborted) return { output: failedOutput(signal.reason, "unknown") };
+      const fault = faultOf(error, name, connection.hasSession);
+      if (fault.sessionLost) {
         connection.closed = true;
-        await connection.client.close();
-        return this.call(request, context, false);
+        this.#retired.add(connection);
       }
-      if (verdict !== "lost") return failedOutput(text);
-      const why = stdio?.ending ? `${stdio.ending}.${this.#lastWords()}` : text;
-      return failedOutput(`The server "${this.config.name}" gave no answer: ${why}`, "unknown");
+      if (fault.notRun) return { output: failedOutput(fault.text), fault };
+      const why = stdio?.ending ? `${stdio.ending}.${this.#lastWords()}` : fault.text;
+      return { output: failedOutput(`The server "${name}" gave no result: ${why}`, "unknown"), fault };
     } finally {
+      this.#inFlight.delete(pages);
+      if (!this.#inFlight.size) { for (const old of this.#retired) if (this.#retired.delete(old)) old.client.close(); }
       limits.clear();
     }
   }
 
-  /** The limit on silence starts again with each sign of progress, and waits while a person is being asked. */
-  #limits({ signal, onProgress }: CallContext): { options: RequestOptions & { signal: AbortSignal }; clear(): void } {
-    const silenceMs = this.#options.toolTimeoutMs ?? this.config.timeout ?? DEFAULT_MS.call;
-    const limit = new AbortController();
-    const silence = setTimeout(
-      () =>
-        this.#questions ? silence.refresh() : limit.abort(`Timed out after ${silenceMs / 1000} s, and was cancelled.`),
-      Math.min(silenceMs, MAX_TIMER_MS),
-    );
-    const cancel = () => limit.abort("The run was stopped.");
-    signal.addEventListener("abort", cancel);
-    const options = {
-      signal: limit.signal,
-      timeout: Math.min(this.config.maxTimeout ?? Math.max(DEFAULT_MS.total, silenceMs), MAX_TIMER_MS),
-      onprogress(progress: Parameters<NonNullable<CallContext["onProgress"]>>[0]) {
-        silence.refresh();
-        onProgress?.(progress);
-      },
-    };
-    const clear = () => {
-      clearTimeout(silence);
-      signal.removeEventListener("abort", cancel);
-    };
-    return { options, clear };
-  }
-
   async #elicit(request: ElicitRequest["params"]): Promise<ElicitResult> {
     const { name } = this.config;
+    const page = request.mode === "url" ? request.url : undefined;
     this.#questions++;
     try {
       const answer = await this.#options.onElicit?.(name, request) ?? { action: "decline" as const };
+      // With several calls in flight nobody can tell whose question it is, and the page may be private.
+      const isClearWhose = this.#inFlight.size === 1 || this.#options.exclusive;
+      if (page && answer.action !== "accept" && isClearWhose) this.#inFlight.forEach((pages) => pages.push(page));
+      const text = `Asked "${request.message}"${page ? ` at ${page}` : ""}: ${answer.action}`;
       this.#notify({
         type: "server",
         server: name,
         stream: "status",
-        text: `Asked "${request.message}": ${answer.action}`,
+        text,
+        elicited: { question: request.message, answer },
       });
       return answer;
     } finally {
@@ -225,15 +282,21 @@ export class Server {
     }
   }
 
-  #log(stream: "stdout" | "stderr", text: string): void {
+  #warn(text: string): void {
+    this.#notify({ type: "warning", text: `Server "${this.config.name}": ${text}` });
+  }
+
+  #log(stream: ServerOutput["stream"], text: string): void {
     // Stack frames would push the error itself out of view.
     const lines = text.split("\n").filter((line) => line.trim() && !/^\s+at /.test(line));
     this.#logTail = [...this.#logTail, ...lines.slice(-LOG_TAIL_LINES)].slice(-LOG_TAIL_LINES);
     this.#notify({ type: "server", server: this.config.name, stream, text });
   }
 
+  /** Once a shared server has taken calls, what it wrote may be about anyone's. */
   #lastWords(): string {
-    const lines = this.#logTail.map((line) => `\n  | ${clip(scrub(line, this.secrets), 300)}`);
+    if (this.#list && !this.#options.exclusive) return "";
+    const lines = this.#logTail.map((line) => `\n  | ${clip(this.#secrets.scrub(line), 300)}`);
     return lines.length ? ` It last wrote:${lines.join("")}` : "";
   }
 

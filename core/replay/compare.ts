@@ -1,7 +1,7 @@
 // Readable differences between what was recorded and what happens now.
 import { structuredPatch } from "diff";
 import { sha256 } from "../base/hash.ts";
-import { isObject } from "../base/json.ts";
+import { isObject, isString, parseJson, withExactIntegers } from "../base/json.ts";
 import { messageOf, usageError } from "../base/outcome.ts";
 import { clip } from "../base/text.ts";
 import type { CallResult } from "../loop/events.ts";
@@ -14,6 +14,8 @@ export interface Difference {
   what: string;
   /** Lines that start with `-` were recorded, and lines that start with `+` are new. */
   diff: string;
+  /** It is in the list of tools, and so in every journal alike. */
+  ofTools?: boolean;
 }
 
 function jsonPathTest(path: string): RegExp {
@@ -24,7 +26,7 @@ function jsonPathTest(path: string): RegExp {
   return new RegExp(`^${source.join("")}$`, "s");
 }
 
-/** What `--ignore` blanks out: `$.a[*].b` is a JSON path, a bare key is that key anywhere, the rest are patterns. */
+/** What `ignore` blanks out: `$.a[*].b` is a JSON path, a bare key is that key anywhere, the rest are patterns. */
 export class Comparer {
   readonly #paths: RegExp[] = [];
   readonly #patterns: RegExp[] = [];
@@ -52,8 +54,12 @@ export class Comparer {
   }
 
   toolsets(recorded: Toolset, live: Toolset): Difference[] {
-    const [before, after] = [recorded, live].map(({ tools }) =>
-      new Map(tools.map(({ definition, readOnly }) => [definition.name, { ...definition, readOnly }]))
+    const [before, after] = [recorded, live].map(({ tools, outputSchemas }) =>
+      new Map(tools.map(({ definition, readOnly }) => {
+        // A journal of version 1 has no output schemas to compare.
+        const outputSchema = recorded.outputSchemas && outputSchemas?.[definition.name];
+        return [definition.name, { ...definition, readOnly, outputSchema }];
+      }))
     );
     return [
       ...[...new Set([...before.keys(), ...after.keys()])].flatMap((name) => {
@@ -66,11 +72,9 @@ export class Comparer {
 
   /** JSON, even inside text, is laid out with sorted keys, so that only a change of meaning shows. */
   #lines(given: unknown): string {
-    let value = given;
-    try {
-      // Parsing would round a long number, and could hide that it has changed.
-      if (typeof given === "string" && /^\s*[{[]/.test(given)) value = JSON.parse(given.replace(LONG_NUMBER, '"$&"'));
-    } catch { /* it only looked like JSON */ }
+    // Parsing would round a long number, and could hide that it has changed.
+    const value = (isString(given) && /^\s*[{[]/.test(given) ? parseJson(withExactIntegers(given)) : undefined) ??
+      given;
     const blank = (text: string) => this.#patterns.reduce((rest, pattern) => rest.replace(pattern, IGNORED), text);
     return blank(typeof value === "string" ? value : JSON.stringify(this.#sorted(value, ""), null, 2));
   }
@@ -85,8 +89,6 @@ export class Comparer {
   }
 }
 
-const LONG_NUMBER = /(?<=[:,[]\s*)-?\d{16,}(?=\s*[,}\]])/g;
-
 const digest = (value: unknown): string => sha256(JSON.stringify(value)).slice(0, 12);
 
 function patternOf(rule: string | RegExp): RegExp {
@@ -95,7 +97,7 @@ function patternOf(rule: string | RegExp): RegExp {
     return new RegExp(source!, `${flags.replace("g", "")}g`);
   } catch (error) {
     throw usageError(
-      `--ignore "${rule}" is neither a JSON path, such as $.id, nor a valid pattern: ${messageOf(error)}`,
+      `The ignore option "${rule}" is neither a JSON path, such as $.id, nor a valid pattern: ${messageOf(error)}`,
     );
   }
 }

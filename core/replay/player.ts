@@ -1,116 +1,156 @@
-// The Model and Tools ports, answered from a journal.
+// The Model and Tools ports, answered from a journal. toolloop's own choices, such as when to summarise, follow the
+// record too, so that a journal stays a good test when those change.
 import { Buffer } from "node:buffer";
-import { textOf } from "../base/content.ts";
-import { ToolloopError } from "../base/outcome.ts";
+import { blocksOf, replyText } from "../base/content.ts";
+import { fieldsOf, parseJson, sameJson } from "../base/json.ts";
+import type { Scrub } from "../base/secrets.ts";
 import { traitsOf } from "../claude/models.ts";
 import { Body } from "../loop/body.ts";
-import type { Attempt, CallResult, Entry, EntryOf } from "../loop/events.ts";
+import type { Attempt, CallResult, Discard, Entry, EntryOf } from "../loop/events.ts";
 import { withoutThinking } from "../loop/history.ts";
-import type { Verdict } from "../loop/loop.ts";
-import type { Call, Group, Model, ModelTraits, SendOptions, Tools } from "../loop/ports.ts";
+import type { Call, Group, Model, ModelTraits, RequestBody, SendOptions, Tools } from "../loop/ports.ts";
+import { bare } from "../loop/state.ts";
+import { endAs, type Step, toRecord } from "../loop/step.ts";
 import type { Toolset } from "../loop/toolset.ts";
 import { Comparer, type Difference } from "./compare.ts";
-import { type Beat, isBeat, type Take } from "./tape.ts";
 
-export const differs = (message: string): ToolloopError => new ToolloopError("differs", message);
-
-/** Watches the replay of the calls that the record says were sent. */
+/** Stands in for the recorded tools, and may give today's in their place. */
 export interface Witness {
-  tools(recorded: Toolset): Promise<void>;
-  call(call: Call, recorded: CallResult, signal: AbortSignal): Promise<void>;
+  tools(recorded: Toolset): Promise<Toolset>;
+  call(call: Call, recorded: CallResult, group: Group): Promise<CallResult>;
 }
+
+/** Passing failures and wrong guesses at the tools changed nothing, so they are not played again. */
+const changedNothing = ({ discarded, failure }: EntryOf<"response">): boolean =>
+  discarded === "stale_tools" || failure?.kind === "transient" || failure?.kind === "aborted";
+
+const isAside = ({ type }: Entry): boolean => type === "warning" || type === "server" || type === "read_ahead";
 
 export class Player implements Model, Tools {
   readonly differences: Difference[] = [];
-  readonly #requests: EntryOf<"request">[];
-  readonly #decisions = new Map<string, EntryOf<"decision">>();
+  readonly scrub: Scrub = (value) => value;
+  /** When the event that is being played happened. */
+  now = 0;
+  readonly #entries: Entry[];
   readonly #witness?: Witness;
   readonly #recordedBody = new Body();
-  #applied = 0;
-  #beats: Beat[] = [];
-  #played = 0;
-  #results = new Map<string, EntryOf<"tool_result">>();
-  #stop = new AbortController();
+  #at = 0;
+  #toolset: Toolset = { tools: [] };
+  #witnessed?: { recorded: Toolset; given: Toolset };
+  #request?: EntryOf<"request">;
+  #response?: EntryOf<"response">;
+  #results: EntryOf<"tool_result">[] = [];
+  #isEnded = false;
+  #comparesRequests = true;
 
   constructor(entries: Entry[], witness?: Witness) {
-    this.#requests = entries.filter((entry) => entry.type === "request");
-    for (const entry of entries) if (entry.type === "decision") this.#decisions.set(entry.id, entry);
+    this.#entries = entries.filter((entry) => !isAside(entry) || entry.type === "server" && entry.elicited);
     this.#witness = witness;
   }
 
-  /** Gives a signal that aborts when the take has been played, which is where its run was cut short, if it was. */
-  load({ beats }: Take): AbortSignal {
-    this.#beats = beats;
-    this.#played = 0;
-    this.#results = new Map(beats.flatMap(({ entry }) => entry.type === "tool_result" ? [[entry.id, entry]] : []));
-    this.#stop = new AbortController();
-    return this.#stop.signal;
-  }
-
-  get finished(): boolean {
-    return this.#played >= this.#beats.length;
-  }
-
-  /** A view of the replay's own events. */
-  readonly follow = (entry: Entry): void => {
-    const passedOver = entry.type === "tool_result" && !this.#results.has(entry.id);
-    if (isBeat(entry) && !passedOver) this.#played++;
-    else if (entry.type !== "prompt") return;
-    if (this.finished) this.#stop.abort(new ToolloopError("stopped", "The record ends here."));
+  readonly next = (): Step => {
+    while (this.#at < this.#entries.length) {
+      const step = this.#stepFor(this.#entries[this.#at++]);
+      if (step) return step;
+    }
+    return endAs("stopped");
   };
 
-  readonly approve = ({ id }: Call): Verdict => {
-    const decision = this.#decisions.get(id);
-    return decision?.verdict === "no" ? { reject: decision.reason ?? "" } : true;
-  };
+  #stepFor(entry: Entry): Step | undefined {
+    const { at, ...event } = entry;
+    const wasEnded = this.#isEnded;
+    this.now = at;
+    this.#isEnded = entry.type === "end";
+    // The loop records these itself, when it next asks for the tools.
+    if (entry.type === "tools") return void (this.#toolset = entry.toolset);
+    if (entry.type === "tool_call") return this.#callsFrom(entry);
+    if (entry.type === "request") {
+      this.#request = entry;
+      return void this.#recordedBody.apply(entry.body);
+    }
+    if (entry.type === "response") {
+      this.#response = entry;
+      return changedNothing(entry) ? undefined : { do: "request", summarises: this.#request?.summarises };
+    }
+    return wasEnded && this.#isEnded ? undefined : toRecord(event);
+  }
+
+  /** The calls that were sent together with this one. Their results are taken out of the record, for `run` to give. */
+  #callsFrom(first: EntryOf<"tool_call">): Step {
+    const entries = this.#entries;
+    const calls = [first];
+    while (!first.write && entries[this.#at]?.type === "tool_call") {
+      calls.push(entries[this.#at++] as EntryOf<"tool_call">);
+    }
+    this.#results = [];
+    for (let at = this.#at; at < entries.length && ["tool_result", "server"].includes(entries[at].type);) {
+      const entry = entries[at];
+      if (entry.type === "tool_result" && calls.some(({ id }) => id === entry.id)) {
+        this.#results.push(...entries.splice(at, 1) as typeof entry[]);
+      } else at++;
+    }
+    return { do: "run", write: first.write, calls: calls.map((call) => ({ ...bare(call), charges: [] })) };
+  }
+
+  readonly whyDiscard = (): Discard | undefined => this.#response!.discarded;
+
+  readonly cachesHistory = (): boolean => this.#request!.body.add.includes('"ephemeral"}}]}],"model":');
+
+  resolve(model: string): string {
+    return model;
+  }
 
   traits(model: string): ModelTraits {
     return traitsOf(model, {});
   }
 
-  send(body: Uint8Array, { onText }: SendOptions): Promise<Attempt> {
-    const { entry, requests } = this.#beats[this.#played];
-    if (entry.type !== "response") throw differs(`The loop made a request where the record has a ${entry.type}.`);
-    while (this.#applied < requests) this.#recordedBody.apply(this.#requests[this.#applied++].body);
-    if (!this.differences.length && !this.#recordedBody.bytes.equals(body)) {
-      this.#compareRequests(body, this.#requests[requests - 1].cycle);
-    }
-    const { http, message, failure, costUsd, unreadable } = entry;
-    if (message && !entry.discarded) onText?.(textOf(message.content, ""));
-    return Promise.resolve({ http, message, failure, costUsd, unreadable });
+  send({ bytes }: RequestBody, { onText }: SendOptions): Promise<Attempt> {
+    if (this.#comparesRequests && !this.#recordedBody.bytes.equals(bytes)) this.#compareRequests(bytes);
+    const { http, message, failure, costUsd, unreadable, renamed, startTokens, discarded } = this.#response!;
+    if (message && !discarded) onText?.(replyText(message.content));
+    return Promise.resolve({
+      http: { ...http, body: undefined },
+      message,
+      failure,
+      costUsd,
+      unreadable,
+      renamed,
+      startTokens,
+    });
   }
 
-  /** Only the messages count, so that a journal stays a good test when toolloop's own parameters change. */
-  #compareRequests(body: Uint8Array, cycle: number): void {
-    const [recorded, replayed] = [this.#recordedBody.bytes, Buffer.from(body)].map((bytes) => {
-      try {
-        return withoutThinking(JSON.parse(bytes.toString()).messages);
-      } catch {
-        return "a body that is not JSON";
-      }
+  /** Only the messages count, and only the first request that differs, since each later one would too. */
+  #compareRequests(bytes: Uint8Array): void {
+    const [recorded, replayed] = [this.#recordedBody.bytes, Buffer.from(bytes)].map((body) => {
+      const { messages } = fieldsOf(parseJson(body.toString().replaceAll(',"cache_control":{"type":"ephemeral"}', "")));
+      return Array.isArray(messages)
+        ? withoutThinking(messages).map((message) => ({ ...message, content: blocksOf(message) }))
+        : "a body that is not JSON";
     });
+    if (sameJson(recorded, replayed)) return;
     this.differences.push(
-      ...new Comparer().values(`The request of cycle ${cycle} has other messages`, recorded, replayed),
+      ...new Comparer().values(`The request of cycle ${this.#request!.cycle} has other messages`, recorded, replayed),
     );
+    this.#comparesRequests = !this.differences.length;
   }
 
   async list(): Promise<Toolset> {
-    const toolset = (this.#beats[this.#played] ?? this.#beats.at(-1))?.toolset ?? { tools: [] };
-    await this.#witness?.tools(toolset);
-    return toolset;
-  }
-
-  async run({ calls, signal, onResult }: Group): Promise<void> {
-    if (!calls.some(({ id }) => this.#results.has(id))) throw differs(`The record has no result for ${calls[0].name}.`);
-    for (const call of calls) {
-      if (!this.#results.has(call.id)) continue;
-      const { type: _, at: __, ...result } = this.#results.get(call.id)!;
-      await this.#witness?.call(call, result, signal);
-      onResult(result);
+    const recorded = this.#toolset;
+    if (this.#witnessed?.recorded !== recorded) {
+      this.#witnessed = { recorded, given: await this.#witness?.tools(recorded) ?? recorded };
     }
+    this.#comparesRequests &&= this.#witnessed.given === recorded;
+    return this.#witnessed.given;
   }
 
-  scrub<T>(value: T): T {
-    return value;
+  async run(group: Group): Promise<void> {
+    for (const { type: _, at, ...recorded } of this.#results) {
+      const result = await this.#witness?.call(group.calls.find(({ id }) => id === recorded.id)!, recorded, group) ??
+        recorded;
+      // The history now differs from the record, on purpose.
+      if (result !== recorded) this.#comparesRequests = false;
+      this.now = at;
+      group.onResult(result);
+    }
   }
 }

@@ -1,108 +1,154 @@
 // Asks Claude again from some cycle on. Its calls are answered from the record, and never reach a server.
-import { systemClock } from "../base/abort.ts";
-import { ENDINGS, ToolloopError, usageError } from "../base/outcome.ts";
-import { scrub } from "../base/secrets.ts";
-import { Conversation, type ConversationOptions, type RunOptions } from "../loop/conversation.ts";
-import type { Entry } from "../loop/events.ts";
+import type { Agent } from "../agent.ts";
+import { isMedia, textBlock } from "../base/content.ts";
+import { errorOf, ToolloopError, usageError, wasAnswered } from "../base/outcome.ts";
+import type { Scrub } from "../base/secrets.ts";
+import { combine } from "../definition.ts";
+import { Budget } from "../loop/budget.ts";
+import { callsIn, type Cycle, type CycleCall, cyclesOf } from "../loop/cycles.ts";
+import { type Entry, JOURNAL_VERSION } from "../loop/events.ts";
 import { fold } from "../loop/fold.ts";
-import type { Call, Model, Tools } from "../loop/ports.ts";
+import type { Call, Group, Tools } from "../loop/ports.ts";
 import type { Result } from "../loop/result.ts";
+import type { Verdict } from "../loop/run.ts";
 import { sameCall } from "../loop/state.ts";
-import { openRecording, warningsTo } from "../recording.ts";
-import { readJournal } from "../store/files/read.ts";
-import { callsIn, type CycleCall, cyclesOf } from "../views/cycles.ts";
+import type { Toolset } from "../loop/toolset.ts";
+import type { AgentOptions, OpenOptions, RunOptions } from "../options.ts";
+import { copyJournal } from "../store/copy.ts";
+import type { Wiring } from "../wiring.ts";
 import type { Difference } from "./compare.ts";
-import { differs } from "./player.ts";
 
-export interface RerunOptions extends ConversationOptions, Pick<RunOptions, "maxSteps" | "maxBudgetUsd" | "signal"> {
-  claude: Model;
-  apiKey: string;
+export interface RerunOptions extends Pick<RunOptions, "signal">, Pick<OpenOptions, "onEvent"> {
   from: number;
   /** Replaces the prompt that cycle `from` belongs to. */
   prompt?: string;
-  logDir?: string;
-  onEvent(entry: Entry): void;
 }
+
+type Made = Call & { cycle: number };
 
 /** The start of a record, as a conversation of its own, with `prompt` in place of its last one. */
 function branchOf(start: Entry[], id: string, prompt: string | undefined): Entry[] {
-  const lastPrompt = start.findLastIndex(({ type }) => type === "prompt"), at = Date.now();
+  const lastPrompt = start.findLastIndex(({ type }) => type === "prompt");
+  const at = Date.now();
   const past = start.map((entry, index): Entry => {
-    if (entry.type === "session") return { ...entry, id, at, home: "replay" };
-    return entry.type === "prompt" && index === lastPrompt ? { ...entry, text: prompt ?? entry.text } : entry;
+    if (entry.type === "session") {
+      return {
+        type: "session",
+        at,
+        version: JOURNAL_VERSION,
+        id,
+        home: "replay",
+        agent: entry.agent,
+        vars: entry.vars,
+      };
+    }
+    // What the start cost was spent once, in the conversation that it comes from.
+    if (entry.type === "response") return { ...entry, costUsd: entry.costUsd && 0 };
+    if (entry.type !== "prompt" || index !== lastPrompt || prompt === undefined) return entry;
+    return { ...entry, text: prompt, content: entry.content && [...entry.content.filter(isMedia), textBlock(prompt)] };
   });
   const hasReplies = start.some(({ type }) => type === "response");
   return prompt !== undefined && hasReplies ? [...past, { type: "trim", at, what: "thinking" }] : past;
 }
 
-export async function rerun(
-  file: string,
-  options: RerunOptions,
-): Promise<{ differences: Difference[]; result: Result }> {
-  const { claude, apiKey, from, logDir, onEvent } = options, entries = [...readJournal(file)], id = crypto.randomUUID();
-  const cut = entries.findIndex((entry) => entry.type === "request" && entry.cycle === from);
-  if (cut < 0) throw usageError(`There is no cycle ${from} in this conversation.`);
-  const past = branchOf(entries.slice(0, cut), id, scrub(options.prompt, [apiKey])), cycles = cyclesOf(entries);
-  const expected = cycles.slice(from - 1).flatMap(({ calls }) => calls);
-  const earlier = cycles.slice(0, from - 1).flatMap(({ calls }) => calls);
-  const unused = new Set(expected), made: (Call & { cycle: number })[] = [];
-  let toolset = fold(past).toolset!;
+/** The Tools port, answered from the calls of these cycles. The tools on offer are today's, if the agent has any. */
+class RecordedTools implements Tools {
+  readonly scrub: Scrub;
+  readonly #live?: Tools;
+  readonly #cycles: Cycle[];
+  readonly #unused: Set<CycleCall>;
+  #toolset: Toolset;
+
+  constructor({ tools, servers, options }: Wiring, cycles: Cycle[], expected: CycleCall[], toolset: Toolset) {
+    this.scrub = tools.scrub;
+    this.#live = servers.names.length || options.tools?.length ? tools : undefined;
+    this.#cycles = cycles;
+    this.#unused = new Set(expected);
+    this.#toolset = toolset;
+  }
+
+  list(): Promise<Toolset> {
+    return this.#live?.list() ?? Promise.resolve(this.#toolset);
+  }
 
   /** A read may be answered twice from one recording. A write that is made once more than it was has no recording. */
-  const recordingOf = (call: Call): CycleCall | undefined =>
-    [...unused].find((other) => sameCall(other, call)) ??
-      [...earlier, ...expected].findLast((other) => other.start?.write === false && sameCall(other, call));
-  const tools: Tools = {
-    list: () => Promise.resolve(toolset),
-    scrub: (value) => scrub(value, [apiKey]),
-    run({ calls, onResult }) {
-      for (const call of calls) {
-        const recording = recordingOf(call);
-        if (!recording?.result) throw differs(`The record has no result for this call to ${call.name}.`);
-        unused.delete(recording);
-        const { type: _, at: __, ...result } = recording.result;
-        onResult({ ...result, id: call.id, ms: 0 });
-        // The tools change when the call that changed them has been made again.
-        const following = cycles.find(({ calls }) => calls.includes(recording))!.entries.findLast((entry) =>
-          entry.type === "tools"
-        );
-        if (following && following.at >= recording.result.at) toolset = following.toolset;
-      }
-      return Promise.resolve();
-    },
-  };
+  recordingOf(call: Call): CycleCall | undefined {
+    const isSame = (other: CycleCall) => [other, other.mend, other.start].some((form) => form && sameCall(form, call));
+    return [...this.#unused].find(isSame) ??
+      this.#cycles.flatMap(({ calls }) => calls).findLast((other) => !other.write && isSame(other));
+  }
 
-  const { journal, views, release } = openRecording(id, logDir, warningsTo(onEvent));
-  try {
-    for (const entry of past) journal?.append(entry);
-    const conversation = new Conversation({
-      id,
-      past,
-      home: "replay",
-      ports: { model: claude, tools, journal, clock: systemClock },
-      views: [
-        ...views,
-        onEvent,
-        (entry, { cycles: cycle }) => made.push(...callsIn(entry).map((call) => ({ ...call, cycle }))),
-      ],
-    }, { ...options, allow: ["*"], approve: () => true });
-    const later = entries.slice(cut).filter((entry) => entry.type === "prompt");
-    let result = await conversation.run(undefined, options);
-    for (const { text, output } of later) {
-      if (!result.is_error) result = await conversation.run(text, { ...options, schema: output?.schema });
+  // deno-lint-ignore require-await
+  async run({ calls, onResult }: Group): Promise<void> {
+    for (const call of calls) {
+      const recording = this.recordingOf(call);
+      if (!recording?.result) {
+        throw new ToolloopError("differs", `The record has no result for this call to ${call.name}.`);
+      }
+      this.#unused.delete(recording);
+      const { type: _, at, ...result } = recording.result;
+      onResult({ ...result, id: call.id, ms: 0 });
+      // The tools change when the call that changed them has been made again.
+      const following = this.#cycles.find(({ calls }) => calls.includes(recording))!.entries.findLast((entry) =>
+        entry.type === "tools"
+      );
+      if (following && following.at >= at) this.#toolset = following.toolset;
     }
-    const { kind, message = "" } = conversation.outcome!, differences = firstDifference(expected, made);
-    const cutShort = ENDINGS[kind].exit && kind !== "differs" && kind !== "unknown_outcome";
-    if (cutShort && (!differences.length || made.every((call, at) => expected[at] && sameCall(call, expected[at])))) {
-      throw new ToolloopError(kind, message);
-    }
-    return { differences, result };
-  } finally {
-    await release();
   }
 }
 
-function firstDifference(expected: Call[], made: (Call & { cycle: number })[]): Difference[] {
+/** A call that waits gets the decision that it got then. Nobody has decided about any other. */
+function recordedVerdict({ decision }: Partial<CycleCall> = {}): Verdict {
+  if (!decision || decision.how === "rule") return "later";
+  return decision.verdict === "no"
+    ? { reject: decision.reason ?? "", by: decision.by }
+    : { input: decision.input ?? {}, by: decision.by };
+}
+
+export async function rerun(
+  agent: Agent,
+  entries: Entry[],
+  { from, prompt, signal, onEvent }: RerunOptions,
+): Promise<{ differences: Difference[]; result: Result }> {
+  const { wiring } = agent;
+  const id = crypto.randomUUID();
+  const cut = entries.findIndex((entry) => entry.type === "request" && entry.cycle === from);
+  if (cut < 0) throw usageError(`There is no cycle ${from} in this conversation.`);
+  const past = branchOf(entries.slice(0, cut), id, wiring.tools.scrub(prompt));
+  const cycles = cyclesOf(entries);
+  const expected = cycles.slice(from - 1).flatMap(({ calls }) => calls);
+  const tools = new RecordedTools(wiring, cycles, expected, fold(past).toolset!);
+  const made: Made[] = [];
+  const model = wiring.claude;
+
+  await copyJournal(wiring.store, id, past);
+  const chat = await agent.chat({ onEvent }, {
+    header: { id, home: "replay" },
+    ports: { model, tools },
+    past,
+    definition: combine<AgentOptions>(wiring.options, { allow: ["*"] }),
+    hooks: { approve: (call) => recordedVerdict(tools.recordingOf(call)) },
+    view: (entry, { cycles: cycle }) => made.push(...callsIn(entry).map((call) => ({ ...call, cycle }))),
+  });
+  try {
+    const options = { signal, maxBudgetUsd: new Budget(wiring.options.maxBudgetUsd) };
+    let result = await chat.run(undefined, options);
+    for (const { text, content, output } of entries.slice(cut).filter((entry) => entry.type === "prompt")) {
+      if (!result.is_error) result = await chat.run(content ?? text, { ...options, schema: output?.schema });
+    }
+    const { kind } = chat.outcome!;
+    const differences = firstDifference(expected, made);
+    const wasCutShort = !wasAnswered(kind) && kind !== "differs" && kind !== "waiting";
+    if (wasCutShort && made.every((call, at) => expected[at] && sameCall(call, expected[at]))) {
+      throw errorOf(chat.outcome!);
+    }
+    return { differences, result };
+  } finally {
+    await chat.close();
+  }
+}
+
+function firstDifference(expected: Call[], made: Made[]): Difference[] {
   const at = [...made, undefined].findIndex((call, index) =>
     !call || !expected[index] || !sameCall(call, expected[index])
   );

@@ -1,20 +1,25 @@
 // Submits runs to a Restate cluster through its ingress, and fetches their results and journals.
 import process from "node:process";
-import { systemClock } from "../base/abort.ts";
-import { ToolloopError, usageError, wasAnswered, withCause } from "../base/outcome.ts";
+import { sleep } from "../base/abort.ts";
+import { defined } from "../base/json.ts";
+import { endingOf, ToolloopError, usageError, wasAnswered, withCause } from "../base/outcome.ts";
 import { gist } from "../base/text.ts";
-import type { RunOptions } from "../loop/conversation.ts";
 import type { Entry } from "../loop/events.ts";
 import type { Result } from "../loop/result.ts";
-import { isHttpUrl } from "../system/environment.ts";
-import { type Job, keyOf, readPages, type Status, WORKFLOW } from "./protocol.ts";
+import type { Settlement } from "../options.ts";
+import { systemUser } from "../rules/decisions.ts";
+import { fetchPooled, isHttpUrl } from "../system/network.ts";
+import { type ClusterJob, keyOf, readPages, type Status, WORKFLOW } from "./protocol.ts";
 
 const RETRIES = 5;
-/** Under the five minutes after which runtimes and proxies give up on a silent request. */
-const POLL_MS = 50_000;
+const ANSWER_MS = 50_000;
+/** A run that is killed or paused gives no result, so it is looked at this often while one is awaited. */
+const WATCH_MS = { first: 2000, longest: 20_000 };
 
 export interface Latest extends Status {
   run: number;
+  /** An operator has ended it, so it has no last result. */
+  wasKilled?: boolean;
 }
 
 export class Cluster {
@@ -23,7 +28,7 @@ export class Cluster {
 
   constructor(url: string, signal: AbortSignal) {
     if (!isHttpUrl(url)) {
-      throw usageError("--cluster takes the address of Restate's ingress, such as http://127.0.0.1:8080.");
+      throw usageError("The cluster option takes the address of Restate's ingress, such as http://127.0.0.1:8080.");
     }
     this.#url = url.replace(/\/$/, "");
     this.#signal = signal;
@@ -33,37 +38,66 @@ export class Cluster {
   async latest(id: string): Promise<Latest | undefined> {
     let latest: Latest | undefined;
     for (let run = 0; latest?.phase === "ended" || !run; run++) {
-      const status = await this.#call<Status | null>(id, run, "status");
+      let status = await this.#call<Status | null>(id, run, "status");
       if (!status) break;
-      latest = { ...status, run };
+      let wasKilled = status.phase !== "ended" && await this.#stageOf(status.invocation) === "completed";
+      if (wasKilled) {
+        status = await this.#call<Status>(id, run, "status"); // it may have ended by itself just now
+        wasKilled = status.phase !== "ended";
+      }
+      latest = wasKilled ? { ...status, run, phase: "ended", wasKilled } : { ...status, run };
     }
     return latest;
   }
 
   /** Submits the next run. The same one twice is harmless: Restate takes it once, and the second gives false. */
-  async submit(id: string, run: number, job: Job): Promise<boolean> {
+  async submit(id: string, run: number, job: ClusterJob): Promise<boolean> {
     return (await this.#call<{ status: string }>(id, run, "run/send", job)).status === "Accepted";
   }
 
-  result(id: string, run: number, round: number): Promise<Result> {
-    return this.#call(id, run, "result", round);
+  async result(id: string, run: number, round: number): Promise<Result> {
+    for (let ms = WATCH_MS.first;; ms = Math.min(2 * ms, WATCH_MS.longest)) {
+      const result = await this.#call<Result | undefined>(id, run, "result", round, ms);
+      if (result) return result;
+      const { invocation, phase } = await this.#call<Status | null>(id, run, "status") ?? {};
+      const stage = invocation && phase === "running" ? await this.#stageOf(invocation) : undefined;
+      if (stage === "paused") {
+        const next = `Mend that, run "restate invocations resume ${invocation}", and resume the conversation.`;
+        throw new ToolloopError(
+          "failed",
+          `Restate has paused this run, by an operator's hand or after its workers kept failing. ${next}`,
+        );
+      }
+      if (stage === "completed" && (await this.latest(id))?.wasKilled) {
+        throw new ToolloopError(
+          "failed",
+          "An operator has killed this run in Restate. Resume the conversation to go on from its record.",
+        );
+      }
+    }
   }
 
-  /** Goes on with a conversation that has begun, as `run --resume` would, to its next result. */
-  async goOn(id: string, latest: Latest, job: Job, decision: RunOptions["decision"]): Promise<Result> {
-    const { run, round, phase } = latest;
+  /** Goes on with a conversation that has begun, as a resumed run would, to its next result. */
+  async goOn(id: string, latest: Latest, job: ClusterJob, decision: Settlement | undefined): Promise<Result> {
+    const { run, round, phase, wasKilled } = latest;
+    if (decision && wasKilled) {
+      throw usageError(`An operator has killed the run of ${id}. Resume it, and its calls will wait again.`);
+    }
     if (decision) {
-      await this.#call(id, run, "decide", { ...decision, round });
+      await this.#call(id, run, "decide", { by: systemUser(), ...defined(decision), round });
       return await this.result(id, run, round + 1);
     }
-    if (job.prompt === undefined) {
+    if (job.prompt === undefined && !wasKilled) {
       const result = await this.result(id, run, round);
-      if (phase !== "ended" || wasAnswered(result.exit_code)) return result;
+      if (phase !== "ended" || wasAnswered(endingOf(result))) return result;
     } else if (phase !== "ended") {
-      throw usageError(`${id} is still ${phase}. Let it end, or settle its calls, before a new prompt.`);
+      throw new ToolloopError(
+        phase === "running" ? "busy" : "usage",
+        `${id} is still ${phase}. Let it end, or settle its calls, before a new prompt.`,
+      );
     }
     if (!await this.submit(id, run + 1, job) && job.prompt !== undefined) {
-      throw usageError(`${id} has just been given another prompt.`);
+      throw new ToolloopError("busy", `${id} has just been given another prompt.`);
     }
     return await this.result(id, run + 1, 0);
   }
@@ -73,28 +107,53 @@ export class Cluster {
     return await readPages(runs, (run, from) => this.#call(id, run, "journal", from));
   }
 
-  async #call<T>(id: string, run: number, handler: string, input: unknown = null): Promise<T> {
+  async #stageOf(invocation: string): Promise<string> {
+    const { stage, paused } = await this.#request<{ stage: string; paused?: boolean }>(
+      `restate/status/${encodeURIComponent(invocation)}`,
+    );
+    return paused ? "paused" : stage;
+  }
+
+  #call<T>(id: string, run: number, handler: string, input: unknown = null, patienceMs?: number): Promise<T> {
+    return this.#request(
+      `${WORKFLOW}/${encodeURIComponent(keyOf(id, run))}/${handler}`,
+      JSON.stringify(input),
+      patienceMs,
+    );
+  }
+
+  /** With `patienceMs`, no answer in that time gives undefined. */
+  async #request<T>(path: string, body?: string, patienceMs?: number): Promise<T> {
     const token = process.env.TOOLLOOP_CLUSTER_TOKEN;
     const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
     for (let failures = 0;;) {
-      const poll = new AbortController(), timer = setTimeout(() => poll.abort(), POLL_MS);
+      const poll = new AbortController();
+      const timer = setTimeout(() => poll.abort(), patienceMs ?? ANSWER_MS);
       const signal = AbortSignal.any([this.#signal, poll.signal]);
       try {
-        const url = `${this.#url}/${WORKFLOW}/${encodeURIComponent(keyOf(id, run))}/${handler}`;
-        const response = await fetch(url, { method: "POST", headers, body: JSON.stringify(input), signal });
+        const response = await fetchPooled(`${this.#url}/${path}`, {
+          method: body ? "POST" : "GET",
+          headers,
+          body,
+          signal,
+        });
         const text = await response.text();
         if (response.ok) return JSON.parse(text || "null");
         throw refusal(response.status, text);
       } catch (error) {
         this.#signal.throwIfAborted();
         if (error instanceof ToolloopError) throw error;
-        if (poll.signal.aborted && handler === "result") continue;
+        if (poll.signal.aborted && patienceMs) return undefined as T;
         if (++failures > RETRIES) {
           const why = poll.signal.aborted ? "it does not answer" : withCause(error);
-          const next = "Check the address, and that Restate and a worker are running.";
-          throw new ToolloopError("failed", `The cluster at ${this.#url} cannot be used (${why}). ${next}`);
+          const next =
+            "Check the address, and that Restate and a worker are running. A run that it took may still be going.";
+          throw new ToolloopError(
+            "failed",
+            `The cluster at ${new URL(this.#url).origin} cannot be used (${why}). ${next}`,
+          );
         }
-        await systemClock.sleep(100 * 2 ** failures, this.#signal);
+        await sleep(100 * 2 ** failures, this.#signal);
       } finally {
         clearTimeout(timer);
       }

@@ -4,17 +4,17 @@ import { RestatePromise, type WorkflowContext } from "@restatedev/restate-sdk";
 import { timeoutError } from "../base/abort.ts";
 import { textBlock } from "../base/content.ts";
 import { sha256 } from "../base/hash.ts";
-import { type Outcome, outcomeOf, ToolloopError } from "../base/outcome.ts";
+import { outcomeOf, ToolloopError } from "../base/outcome.ts";
 import { head } from "../base/text.ts";
 import type { CallResult } from "../loop/events.ts";
-import type { Call, Group, Ports } from "../loop/ports.ts";
-import { answer, UNKNOWN_OUTCOME } from "../loop/schedule.ts";
-import type { Notice, Toolset } from "../loop/toolset.ts";
+import { type Call, type Group, type Ports, runOne } from "../loop/ports.ts";
+import { ownResult, UNKNOWN_OUTCOME } from "../loop/schedule.ts";
+import { NO_TOOLS, type Notice, toolsByName, type Toolset } from "../loop/toolset.ts";
 
 /** Restate does not fail a value over 32 MiB: it runs the step again, for ever. */
 const MAX_VALUE_CHARS = 4_000_000;
 
-export interface Live extends Pick<Ports, "model" | "tools"> {
+export interface Live extends Pick<Ports, "model" | "tools" | "counts"> {
   /** Once this aborts, steps are left for another worker. */
   stopping: AbortSignal;
   /** Runs a write, so that a worker that is asked to stop can let it finish. */
@@ -63,9 +63,12 @@ export class Steps {
     this.#live = live;
     this.ports = {
       model: {
+        resolve: (model) => live.model.resolve(model),
         traits: (model) => live.model.traits(model),
-        send: (body, options) => this.#step("request", (signal) => live.model.send(body, { ...options, signal })),
+        send: (body, options) =>
+          this.#step("request", (signal) => live.model.send(body, { ...options, signal, onCall: undefined })),
       },
+      counts: live.counts && { charge: (...charging) => this.#step("count", () => live.counts!.charge(...charging)) },
       tools: {
         list: () => this.#list(),
         run: (group) => this.#run(group),
@@ -78,6 +81,7 @@ export class Steps {
       // The claim before a write is the step that makes its start durable.
       journal: {
         append: (entry) => void (this.#unsaved += `${JSON.stringify(entry)}\n`),
+        flush() {},
         sync: () => Promise.resolve(),
       },
       clock: {
@@ -148,7 +152,7 @@ export class Steps {
     const known = this.#toolset && hashOf(this.#toolset);
     const { toolset, failure } = await this.#step(
       "tools",
-      (): Promise<{ toolset?: Toolset; failure?: Required<Outcome> }> =>
+      (): Promise<{ toolset?: Toolset; failure?: ReturnType<typeof outcomeOf> }> =>
         this.#live.tools.list().then(
           (live) => hashOf(live) === known ? {} : { toolset: live },
           (error) => ({ failure: outcomeOf(error) }),
@@ -165,7 +169,7 @@ export class Steps {
   async #run(group: Group): Promise<void> {
     const { calls, write } = group, claimant = write ? await this.#step("claim", () => this.#attempt) : this.#attempt;
     const make = (call: Call, signal: AbortSignal): Promise<CallResult | null> | CallResult => {
-      if (claimant !== this.#attempt) return answer(call, "unknown", `The worker was lost. ${UNKNOWN_OUTCOME}`);
+      if (claimant !== this.#attempt) return ownResult(call, "unknown", `The worker was lost. ${UNKNOWN_OUTCOME}`);
       return write ? this.#live.guard(() => this.#call(call, group, signal)) : this.#call(call, group, signal);
     };
     const steps = calls.map((call, at) =>
@@ -178,12 +182,14 @@ export class Steps {
   }
 
   async #call(call: Call, group: Group, signal: AbortSignal): Promise<CallResult | null> {
-    let result: CallResult | null = null;
     // A worker that takes over a run has not been asked for its tools in it, and its servers may differ.
-    const toolset = await this.#live.tools.list().catch(() => undefined);
-    const tool = toolset?.tools.find(({ definition }) => definition.name === call.name);
-    if (!tool || !group.write && !tool.readOnly) return answer(call, "error", "Not run: this worker lacks that tool.");
-    await this.#live.tools.run({ ...group, calls: [call], signal, onResult: (got) => result = fit(got) });
-    return result;
+    const toolset = await this.#live.tools.list().catch(() => NO_TOOLS);
+    const tool = toolsByName(toolset).get(call.name);
+    const server = tool?.server ?? "";
+    if (!tool || toolset.origins?.[server] !== this.#toolset?.origins?.[server]) {
+      return ownResult(call, "error", "Not run: this worker lacks that tool, or has another config for its server.");
+    }
+    const result = await runOne(this.#live.tools, call, { ...group, signal });
+    return result ? fit(result) : null;
   }
 }

@@ -1,5 +1,5 @@
-import { usageError } from "../base/outcome.ts";
-import type { OfferedTool, Toolset } from "../loop/toolset.ts";
+import { suggest } from "../base/text.ts";
+import type { OfferedTool } from "../loop/toolset.ts";
 
 export type ToolTest = (tool: OfferedTool) => boolean;
 
@@ -16,21 +16,9 @@ export function toolTest(globs: readonly string[]): ToolTest {
   return ({ definition, originalName }) => matches(definition.name) || matches(originalName ?? definition.name);
 }
 
-export function withoutDenied(toolset: Toolset, deny: readonly string[]): Toolset {
-  if (!deny.length) return toolset;
-  const denied = toolTest(deny);
-  return { ...toolset, tools: toolset.tools.filter((tool) => !denied(tool)) };
-}
-
-/** A message for each glob that matches no tool, and so is likely a typo. */
-export function idleGlobs({ tools }: Toolset, flag: "--allow" | "--deny", globs: readonly string[]): string[] {
-  const help = 'Names look like mcp__SERVER__TOOL; "toolloop tools" lists them.';
-  const idle = globs.filter((glob) => !tools.some(toolTest([glob])));
-  return idle.map((glob) => `${flag} "${glob}" matches no tool. ${help}`);
-}
-
-/** A typo in a deny rule would leave the tool on offer. */
-export function checkDeny(toolset: Toolset, deny: readonly string[]): void {
-  const [problem] = idleGlobs(toolset, "--deny", deny);
-  if (problem) throw usageError(problem);
+export function matchesNoTool(glob: string, tools: OfferedTool[]): string {
+  const names = new Set(tools.map(({ definition }) => `*${definition.name.split("__").at(-1)}`));
+  return `"${glob}" matches no tool. ${
+    tools.length ? `Names look like mcp__SERVER__TOOL. ${suggest(glob, [...names])}` : "There are none."
+  }`;
 }

@@ -15,3 +15,10 @@ export function writePrivate(file: string, content: string): void {
   writeFileSync(draft, content, { mode: 0o600 });
   renameSync(draft, file);
 }
+
+/** A home that is read-only costs only speed. */
+export function writeCache(file: string, content: string): void {
+  try {
+    writePrivate(file, content);
+  } catch { /* it is worked out again next time */ }
+}

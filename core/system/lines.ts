@@ -1,6 +1,6 @@
 // Append-only files of JSON lines, which a crash can leave with a torn last line and with no other damage.
 import { Buffer } from "node:buffer";
-import { closeSync, constants, fdatasync, fstatSync, ftruncateSync, openSync, readSync, writeSync } from "node:fs";
+import { closeSync, fdatasync, fstatSync, openSync, readSync, statSync, truncateSync, writeSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { dirname } from "node:path";
 import process from "node:process";
@@ -12,32 +12,43 @@ const CHUNK = 65_536;
 const NEWLINE = 0x0a;
 const syncData = promisify(fdatasync);
 
-export interface Line {
+/** Where a line is in its file, with its end. */
+export interface Place {
+  from: number;
+  bytes: number;
+}
+
+export interface Line extends Place {
   text: string;
   number: number;
   /** It has no line end. */
   torn: boolean;
 }
 
-/** A file's lines, read a piece at a time so that memory does not grow with the file. */
-export function* linesOf(file: string): Generator<Line> {
+/** A file's lines from byte `from` on, read a piece at a time so that memory does not grow with the file. */
+export function* linesOf(file: string, from = 0): Generator<Line> {
   const fd = openSync(file, "r");
+  let pieces: Buffer[] = [];
+  let number = 0;
+  function take(torn: boolean): Line {
+    const whole = pieces.length === 1 ? pieces[0] : Buffer.concat(pieces);
+    const line = { text: whole.toString(), number: ++number, torn, from, bytes: whole.length + 1 };
+    pieces = [];
+    from += line.bytes;
+    return line;
+  }
   try {
-    let pieces: Buffer[] = [], number = 0;
-    const take = (torn: boolean): Line => {
-      const text = (pieces.length === 1 ? pieces[0] : Buffer.concat(pieces)).toString();
-      pieces = [];
-      return { text, number: ++number, torn };
-    };
-    while (true) {
-      const buffer = Buffer.allocUnsafe(CHUNK), chunk = buffer.subarray(0, readSync(fd, buffer));
+    for (let position = from;;) {
+      const buffer = Buffer.allocUnsafe(CHUNK);
+      const chunk = buffer.subarray(0, readSync(fd, buffer, 0, CHUNK, position));
       if (!chunk.length) break;
-      let from = 0;
-      for (let end; (end = chunk.indexOf(NEWLINE, from)) >= 0; from = end + 1) {
-        pieces.push(chunk.subarray(from, end));
+      position += chunk.length;
+      let start = 0;
+      for (let end; (end = chunk.indexOf(NEWLINE, start)) >= 0; start = end + 1) {
+        pieces.push(chunk.subarray(start, end));
         yield take(false);
       }
-      if (from < chunk.length) pieces.push(chunk.subarray(from));
+      if (start < chunk.length) pieces.push(chunk.subarray(start));
     }
     if (pieces.length) yield take(true);
   } finally {
@@ -81,31 +92,38 @@ export class LineWriter {
   /** Opens or creates the file, and cuts off a torn last line. The caller holds its lock. */
   constructor(file: string) {
     this.#file = file;
-    this.#fd = openSync(file, constants.O_RDWR | constants.O_CREAT, 0o600);
+    this.#fd = openSync(file, "a+", 0o600);
     const { size } = fstatSync(this.#fd);
     this.#length = size && wholeLength(this.#fd, size);
-    if (this.#length < size) ftruncateSync(this.#fd, this.#length);
+    if (this.#length < size) truncateSync(file, this.#length);
   }
 
-  /** After one failure all later writes fail too, so that the file never has a gap. Gives the bytes written. */
-  append(value: unknown): number {
+  /** After one failure all later writes fail too, so that the file never has a gap. */
+  append(value: unknown): Place {
+    return this.appendText(JSON.stringify(value));
+  }
+
+  appendText(line: string): Place {
     if (this.#failure) throw new ToolloopError("failed", this.#failure);
     try {
-      const bytes = Buffer.from(`${JSON.stringify(value)}\n`);
-      for (let done = 0; done < bytes.length;) {
-        done += writeSync(this.#fd, bytes, done, bytes.length - done, this.#length + done);
-      }
+      const bytes = Buffer.from(`${line}\n`);
+      for (let done = 0; done < bytes.length;) done += writeSync(this.#fd, bytes, done);
       this.#length += bytes.length;
-      return bytes.length;
+      return { from: this.#length - bytes.length, bytes: bytes.length };
     } catch (error) {
       throw this.#fail(error);
     }
   }
 
-  /** The value on the line that has these bytes. */
-  read(from: number, length: number): unknown {
-    const bytes = Buffer.allocUnsafe(length);
-    return JSON.parse(bytes.toString("utf8", 0, readSync(this.#fd, bytes, 0, length, from)));
+  /** Whether the file's name still leads to what is being written. */
+  isInPlace(): boolean {
+    return statSync(this.#file, { throwIfNoEntry: false })?.ino === fstatSync(this.#fd).ino;
+  }
+
+  /** The line at this place, without its end. */
+  readText({ from, bytes }: Place): string {
+    const buffer = Buffer.allocUnsafe(bytes - 1);
+    return buffer.toString("utf8", 0, readSync(this.#fd, buffer, 0, buffer.length, from));
   }
 
   async sync(): Promise<void> {

@@ -1,4 +1,6 @@
 // How to start this same program again, whatever it is running on.
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 
@@ -18,3 +20,7 @@ export function selfCommand(): string[] {
     : [];
   return [process.execPath, ...flags, entry];
 }
+
+/** The toolloop on the PATH, if there is one. */
+export const installedCommand = (): string | undefined =>
+  (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "toolloop")).find(existsSync);

@@ -1,23 +1,10 @@
 // Tools that are functions in code.
 import { unlessAborted } from "../base/abort.ts";
-import { textBlock } from "../base/content.ts";
+import { isBlock, textBlock } from "../base/content.ts";
 import type { JsonObject } from "../base/json.ts";
 import { messageOf, usageError } from "../base/outcome.ts";
-import type { CallContext, OfferedTool, ToolOutput, ToolSource } from "../loop/toolset.ts";
-
-interface Issue {
-  message: string;
-  path?: readonly (PropertyKey | { key: PropertyKey })[];
-}
-type Validated<T> = { value: T; issues?: undefined } | { issues: readonly Issue[] };
-
-/** A zod schema, seen through the Standard Schema interface so that toolloop need not load zod. */
-export interface Schema<T = unknown> {
-  "~standard": {
-    validate(value: unknown): Validated<T> | Promise<Validated<T>>;
-    jsonSchema: { input(options: { target: "draft-2020-12" }): JsonObject };
-  };
-}
+import { describeIssues, jsonSchemaOf, type Schema } from "../base/standard_schema.ts";
+import { type CallContext, failedOutput, type OfferedTool, type ToolOutput, type ToolSource } from "../loop/toolset.ts";
 
 export interface ToolOptions<Input> {
   name: string;
@@ -26,7 +13,7 @@ export interface ToolOptions<Input> {
   input: Schema<Input>;
   /** Reads run side by side and need no approval. Anything else is treated as a write. */
   readOnly?: boolean;
-  /** A string goes to Claude as it is, any other value as JSON, and a thrown error as an error result. */
+  /** Text and content blocks go to Claude as they are, any other value as JSON, and a throw as an error. */
   run(input: Input, context: CallContext): unknown;
 }
 
@@ -34,29 +21,10 @@ export interface FunctionTool extends OfferedTool {
   call(input: JsonObject, context: CallContext): Promise<ToolOutput>;
 }
 
-export const isStandard = (schema: object): schema is Schema => "~standard" in schema;
-
-export function jsonSchemaOf(schema: Schema): JsonObject {
-  if (!schema?.["~standard"]?.jsonSchema) {
-    throw usageError("Give a schema made with zod 4.2 or later, such as z.object({}).");
-  }
-  try {
-    const { $schema: _, ...json } = schema["~standard"].jsonSchema.input({ target: "draft-2020-12" });
-    return json;
-  } catch (error) {
-    throw usageError(`This zod schema has no JSON Schema: ${messageOf(error)}. Use only types that JSON has.`);
-  }
+/** Throw this from a tool that cannot tell whether it took effect, as when a payment's request timed out. */
+export class UnknownOutcome extends Error {
+  override readonly name = "UnknownOutcome";
 }
-
-export function describeIssues(issues: readonly Issue[]): string {
-  const place = ({ path = [] }: Issue) =>
-    path.map((step) => String(typeof step === "object" ? step.key : step)).join(".");
-  return issues.map((issue) => [place(issue), issue.message].filter(Boolean).join(": ")).join("; ");
-}
-
-export const failedOutput = (text: string, status: "error" | "unknown" = "error"): ToolOutput => (
-  { status, content: [textBlock(text.trim() || "The tool failed, and gave no reason.")] }
-);
 
 /** Makes a function into a tool that Claude can call. */
 export function tool<Input>({ name, description, input, readOnly = false, run }: ToolOptions<Input>): FunctionTool {
@@ -76,18 +44,20 @@ export function tool<Input>({ name, description, input, readOnly = false, run }:
         const checked = await input["~standard"].validate(structuredClone(given));
         if (checked.issues) return failedOutput(`Invalid input: ${describeIssues(checked.issues)}`);
         if (context.signal.aborted) return failedOutput("Not run: the run was stopped.");
-        return outputFrom(await unlessAborted(run(checked.value, context), context.signal));
+        return await outputFrom(await unlessAborted(run(checked.value, context), context.signal));
       } catch (error) {
         return context.signal.aborted
           ? failedOutput("The call was cancelled.", "unknown")
-          : failedOutput(messageOf(error));
+          : failedOutput(messageOf(error), error instanceof UnknownOutcome ? "unknown" : "error");
       }
     },
   };
 }
 
 /** The tool has run, so a value that cannot be serialised must not look like a failure that is worth a retry. */
-function outputFrom(value: unknown): ToolOutput {
+export async function outputFrom(value: unknown): Promise<ToolOutput> {
+  const blocks = [value].flat();
+  if (blocks.length && blocks.every(isBlock)) return (await import("./media.ts")).checkedOutput(blocks);
   const plain = (_: string, item: unknown) =>
     typeof item === "bigint" ? String(item) : item instanceof Map || item instanceof Set ? [...item] : item;
   let text: string | undefined;
@@ -104,6 +74,7 @@ export function functionSource(functions: FunctionTool[]): ToolSource {
   const byName = new Map(functions.map((entry) => [entry.definition.name, entry]));
   return {
     list: () => Promise.resolve(toolset),
+    remembered: () => toolset,
     call: (name, input, context) => byName.get(name)!.call(input, context),
   };
 }

@@ -1,8 +1,12 @@
-// Bytes from a server as a block that the API accepts, or as a note that says why not. The bytes decide, not the label.
+// Bytes from a tool or a user as a block that the API accepts, or as a note that says why not. The bytes decide, not the label.
 import { imageSize } from "image-size";
 import { Buffer, isUtf8 } from "node:buffer";
-import { type Block, textBlock } from "../base/content.ts";
+import { basename } from "node:path";
+import { type Block, isBlock, textBlock } from "../base/content.ts";
+import { usageError } from "../base/outcome.ts";
 import { grouped } from "../base/text.ts";
+import type { ToolOutput } from "../loop/toolset.ts";
+import { decodeText, readBytes } from "../system/files.ts";
 
 const IMAGE_TYPES = { png: "image/png", jpg: "image/jpeg", gif: "image/gif", webp: "image/webp" } as const;
 /** 10 MiB of base64. */
@@ -14,18 +18,29 @@ const MAX_PDF_PAGES = 100;
 export interface Converted {
   block: Block;
   pixels?: number;
+  /** Why the block is only a note. */
+  problem?: string;
 }
 
-export function fromBase64(data: string, mimeType: string, label: string): Converted {
-  const bytes = Buffer.from(data.replace(/^data:[^,]*,/, ""), "base64");
+export const fromBase64 = (data: string, mimeType: string, label: string): Converted =>
+  fromBytes(Buffer.from(data.replace(/^data:[^,]*,/, ""), "base64"), mimeType, label);
+
+const IMAGE_START = /^(\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF[^]{4}WEBP)/;
+
+export function isMediaBytes(bytes: Buffer): boolean {
+  const start = bytes.toString("latin1", 0, 1024);
+  return IMAGE_START.test(start) || start.trimStart().startsWith("%PDF-");
+}
+
+export function fromBytes(bytes: Buffer, mimeType: string, label: string): Converted {
   const note = (why: string) => ({
+    problem: why,
     block: textBlock(
       `[${label} (${mimeType || "unknown type"}, ${grouped(bytes.length)} bytes) is not shown: ${why}.]`,
     ),
   });
-  const start = bytes.toString("latin1", 0, 1024);
 
-  if (/^(\x89PNG|\xff\xd8\xff|GIF8|RIFF[^]{4}WEBP)/.test(start)) {
+  if (IMAGE_START.test(bytes.toString("latin1", 0, 16))) {
     const { type, pixels } = measure(bytes);
     if (!type || !pixels) return note("the image is damaged");
     if (bytes.length > MAX_IMAGE_BYTES) return note(`an image can have at most ${grouped(MAX_IMAGE_BYTES)} bytes`);
@@ -36,7 +51,7 @@ export function fromBase64(data: string, mimeType: string, label: string): Conve
     };
   }
 
-  if (start.trimStart().startsWith("%PDF-")) {
+  if (isMediaBytes(bytes)) {
     if (bytes.length > MAX_PDF_BYTES) return note(`a PDF can have at most ${grouped(MAX_PDF_BYTES)} bytes`);
     const source = bytes.toString("latin1");
     if (/\/Encrypt\b/.test(source)) return note("the PDF is encrypted");
@@ -59,4 +74,46 @@ function measure(bytes: Buffer): { type?: typeof IMAGE_TYPES[keyof typeof IMAGE_
   } catch {
     return {};
   }
+}
+
+/** A block that the caller made, with its bytes checked as any others are. */
+function checked(block: Block): Converted {
+  if (block.type === "text" || block.source.type !== "base64") return { block };
+  const converted = fromBase64(block.source.data, block.source.media_type, `The ${block.type}`);
+  return converted.block.type === block.type
+    ? { ...converted, block: { ...block, ...converted.block } as Block }
+    : converted;
+}
+
+const isBlank = (block: Block): boolean => block.type === "text" && !block.text.trim();
+
+export function checkedOutput(blocks: Block[]): ToolOutput {
+  const converted = blocks.filter((block) => !isBlank(block)).map(checked);
+  const imagePixels = Math.max(0, ...converted.map(({ pixels = 0 }) => pixels)) || undefined;
+  return { status: "ok", content: converted.map(({ block }) => block), imagePixels };
+}
+
+/** A tool's media can become a note, but an answer to a prompt without its attachment would be a wrong one. */
+function orRefuse({ block, problem }: Converted, what: string): Block {
+  if (problem) throw usageError(`${what} cannot be attached: ${problem}.`);
+  return block;
+}
+
+export function checkedPrompt(blocks: unknown[]): Block[] {
+  if (!blocks.every(isBlock)) throw usageError("A prompt is text, or a list of text, image and document blocks.");
+  return blocks.filter((block) => !isBlank(block)).map((block) => orRefuse(checked(block), `The ${block.type}`));
+}
+
+/** An image, a PDF or a text file as a block of a prompt. `bytes` are given where `file` is only a name for them. */
+export function attachment(file: string, bytes: Buffer = readBytes(file)): Block {
+  if (isMediaBytes(bytes)) return orRefuse(fromBytes(bytes, "", file), file);
+  if (bytes.length > MAX_PDF_BYTES) {
+    throw usageError(`${file} cannot be attached: it has over ${grouped(MAX_PDF_BYTES)} bytes.`);
+  }
+  if (!isUtf8(bytes) || bytes.includes(0)) {
+    throw usageError(
+      `${file} cannot be attached: Claude reads only UTF-8 text, PDF, PNG, JPEG, GIF and WebP. Convert it.`,
+    );
+  }
+  return textBlock(`<file name=${JSON.stringify(basename(file))}>\n${decodeText(bytes, file)}\n</file>`);
 }

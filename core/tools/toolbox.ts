@@ -1,31 +1,33 @@
+import { allSettledOrThrow } from "../base/abort.ts";
 import { textBlock } from "../base/content.ts";
+import type { Secret } from "../base/credentials.ts";
 import { usageError } from "../base/outcome.ts";
-import { type Scrub, scrubber } from "../base/secrets.ts";
+import { type Scrub, scrubber, scrubBlocks } from "../base/secrets.ts";
 import type { CallResult } from "../loop/events.ts";
 import { cap, PAGER } from "../loop/pager.ts";
 import type { Call, Group, Tools } from "../loop/ports.ts";
 import { UNKNOWN_OUTCOME } from "../loop/schedule.ts";
-import type { Notice, Toolset, ToolSource } from "../loop/toolset.ts";
-import { failedOutput } from "./functions.ts";
+import { failedOutput, type Notice, type Progress, type Toolset, type ToolSource } from "../loop/toolset.ts";
 
 /** The live Tools port: several sources as one, with each result masked and capped once. Conversations can share it. */
 export class Toolbox implements Tools {
   readonly #sources: ToolSource[];
-  readonly #secrets: string[];
+  readonly #secrets: readonly Secret[];
   #merged?: { parts: Toolset[]; toolset: Toolset; owners: Map<string, ToolSource> };
   #scrubber?: { count: number; scrub: Scrub };
   #listed = false;
 
-  constructor(sources: ToolSource[], secrets: string[]) {
+  constructor(sources: ToolSource[], secrets: readonly Secret[]) {
     this.#sources = sources;
     this.#secrets = secrets;
   }
 
-  scrub<T>(value: T): T {
-    const secrets = this.#secrets.concat(...this.#sources.map((source) => source.secrets?.() ?? []));
-    if (this.#scrubber?.count !== secrets.length) this.#scrubber = { count: secrets.length, scrub: scrubber(secrets) };
+  readonly scrub: Scrub = (value) => {
+    const lists = [this.#secrets, ...this.#sources.map((source) => source.secrets?.() ?? [])];
+    const count = lists.reduce((sum, { length }) => sum + length, 0);
+    if (this.#scrubber?.count !== count) this.#scrubber = { count, scrub: scrubber(lists.flat()) };
     return this.#scrubber.scrub(value);
-  }
+  };
 
   async list(): Promise<Toolset> {
     try {
@@ -41,27 +43,31 @@ export class Toolbox implements Tools {
     return parts.length && parts.every((part) => part !== undefined) ? this.#merge(parts) : undefined;
   }
 
+  async confirms(server: string): Promise<boolean> {
+    return await this.#sources.find((source) => source.confirms)!.confirms!(server);
+  }
+
   listen(listener: (notice: Notice) => void): () => void {
     const stops = this.#sources.map((source) => source.listen?.((notice) => listener(this.scrub(notice))));
     return () => stops.forEach((stop) => stop?.());
   }
 
   async run(group: Group): Promise<void> {
-    const ends = await Promise.allSettled(group.calls.map(async (call) => {
+    await allSettledOrThrow(group.calls.map(async (call) => {
       const result = await this.#call(call, group);
       // A read that was cancelled is simply made again if the run is resumed.
       if (group.write || !group.signal.aborted || result.status === "ok") group.onResult(result);
     }));
-    for (const end of ends) if (end.status === "rejected") throw end.reason;
   }
 
-  async #call(call: Call, { write, signal, maxResultChars, onProgress }: Group): Promise<CallResult> {
-    const { id, name, input } = call, startedAt = performance.now(), source = this.#merged?.owners.get(name);
-    const output =
-      await source?.call(name, input, { id, signal, onProgress: (p) => onProgress?.(call, this.scrub(p)) }) ??
-        failedOutput(`The tool ${name} is no longer available.`);
+  async #call(call: Call, { write, vars, signal, maxResultChars, onProgress }: Group): Promise<CallResult> {
+    const { id, name, input } = call;
+    const startedAt = performance.now();
+    const context = { id, vars, signal, onProgress: (progress: Progress) => onProgress?.(call, this.scrub(progress)) };
+    const output = await this.#merged?.owners.get(name)?.call(name, input, context, write) ??
+      failedOutput(`The tool ${name} is no longer available.`);
     const ms = Math.round(performance.now() - startedAt);
-    const content = output.content.map((block) => block.type === "text" ? textBlock(this.scrub(block.text)) : block);
+    const content = scrubBlocks(output.content, this.scrub);
     const unknown = write && output.status === "unknown";
     if (unknown) content.unshift(textBlock(UNKNOWN_OUTCOME));
     const status = output.status === "unknown" && !unknown ? "error" : output.status;
@@ -80,8 +86,8 @@ export class Toolbox implements Tools {
         return tool;
       })
     );
-    const instructions = parts.flatMap((part) => part.instructions ?? []).join("\n\n") || undefined;
-    this.#merged = { parts, owners, toolset: { tools, instructions } };
+    // Only servers have more to say than their tools.
+    this.#merged = { parts, owners, toolset: { ...Object.assign({}, ...parts), tools } };
     return this.#merged.toolset;
   }
 }

@@ -1,8 +1,8 @@
-// Small pieces of wording that every view shares.
+// Text, numbers and times, as every view shows them.
+import stringWidth from "fast-string-width";
 import type { Block } from "../base/content.ts";
-import { clip, grouped, plural } from "../base/text.ts";
-import type { CallResult, Discard, Entry, Feature } from "../loop/events.ts";
-import type { Toolset } from "../loop/toolset.ts";
+import { isString, type JsonObject } from "../base/json.ts";
+import { clip, grouped } from "../base/text.ts";
 import { inputTokens, type Spending } from "../loop/usage.ts";
 
 // deno-lint-ignore no-control-regex
@@ -43,74 +43,30 @@ export const contentText = (content: Block[]): string =>
 /** Rows of cells as aligned columns. */
 export function table(rows: string[][], gap = "  "): string[] {
   const widths = rows.reduce(
-    (most, row) => row.map((cell, at) => Math.max(cell.length, most[at] ?? 0)),
+    (most, row) => row.map((cell, at) => Math.max(stringWidth(cell), most[at] ?? 0)),
     [] as number[],
   );
-  return rows.map((row) => row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join(gap).trimEnd());
+  return rows.map((row) =>
+    row.map((cell, at) => cell + " ".repeat(widths[at] - stringWidth(cell))).join(gap).trimEnd()
+  );
 }
 
-export const STATUS_WORDS: Record<CallResult["status"], string> = {
-  ok: "ok",
-  error: "error",
-  unknown: "OUTCOME UNKNOWN",
-  rejected: "rejected",
-  not_run: "not run",
-};
-
-const DISCARDS: Record<Discard, string> = {
-  stale_tools: "it was asked for with remembered tools, which the servers did not confirm",
-  refusal: "Claude refused",
-  schema: "the API could not meet the schema",
-  cut_off_call: "a tool call was cut off, so the token limit is raised",
-  context_full: "the context window is full",
-  unknown_stop: "its stop reason is unknown",
-  empty: "it holds no summary",
-};
-
-const FEATURES: Record<Feature, string> = {
-  tool_search: "tool search, so all tools are sent in full",
-  output_format: "the output format, so Claude is told the schema in words",
-  cache_control: "automatic caching, so only the tools and system prompt are cached",
-};
-
-/** One sentence for an event that is out of the ordinary, and nothing for the rest. */
-export function remarkOn(entry: Entry): string | undefined {
-  switch (entry.type) {
-    case "warning":
-      return entry.text;
-    case "response":
-      if (entry.discarded) return `A reply was discarded: ${DISCARDS[entry.discarded]}.`;
-      if (entry.summary !== undefined) return "The history was summarised, to stay within the context window.";
-      if (entry.failure?.retryInMs === undefined) return entry.failure?.message;
-      return `${entry.failure.message} Trying again in ${duration(entry.failure.retryInMs)}.`;
-    case "fallback":
-      return `The request was refused. Trying without ${FEATURES[entry.without]}.`;
-    case "trim":
-      if (entry.what === "results") {
-        return `Long results were cut to ${plural(entry.chars, "character")}, to fit the context window.`;
-      }
-      return entry.what === "media"
-        ? "Older images and PDFs were dropped from the history."
-        : "Earlier thinking was dropped from the history.";
-    case "nudge":
-      return `toolloop told Claude: ${entry.text}`;
-    case "decision":
-      if (entry.verdict === "no") return `Rejected ${entry.name}${entry.reason ? `: ${entry.reason}` : "."}`;
-      return `Approved ${entry.name}${entry.verdict === "always" ? ", for the rest of this conversation" : ""}.`;
+/** Joins the parts, and starts a new line before one that would not fit whole. */
+export function wrapped(parts: string[], separator: string, width: number): string {
+  const lines = [parts[0] ?? ""];
+  for (const part of parts.slice(1)) {
+    if (stringWidth(lines.at(-1)! + separator + part) > width) lines.push(part);
+    else lines[lines.length - 1] += separator + part;
   }
+  return lines.join("\n");
 }
 
-export function toolChanges(before: Toolset, after: Toolset): string {
-  const [old, current] = [before, after].map(({ tools }) =>
-    new Map(tools.map((tool) => [tool.definition.name, JSON.stringify(tool)]))
-  );
-  const groups = {
-    added: [...current.keys()].filter((name) => !old.has(name)),
-    removed: [...old.keys()].filter((name) => !current.has(name)),
-    changed: [...current.keys()].filter((name) => old.has(name) && old.get(name) !== current.get(name)),
-  };
-  const parts = Object.entries(groups).filter(([, names]) => names.length).map(([how, names]) =>
-    `${how} ${clip(names.join(", "), 300)}`
-  );
-  return `The tools have changed: ${parts.join("; ") || "only their order or their servers' instructions"}.`;
+/** As JSON, but with long text as real lines, because this is what a person approves. */
+export function inputLines(input: JsonObject): string {
+  return Object.entries(input).map(([key, value]) => {
+    if (isString(value) && value.includes("\n")) return `${JSON.stringify(key)}:\n${indent(value, "  │ ")}`;
+    return `${JSON.stringify(key)}: ${JSON.stringify(value, null, 2)}`;
+  }).join("\n");
 }
+
+export const percent = (share: number): string => `${Math.round(100 * share)}%`;

@@ -1,13 +1,13 @@
 // The one check against Anthropic's own API. It needs a key, and costs a few cents.
 import assert from "node:assert/strict";
 import process from "node:process";
-import { findApiKey } from "../../core/system/environment.ts";
+import { claudeKeys } from "../../core/system/environment.ts";
 import { manyTools } from "../../bench/measure.js";
 import { binary } from "../support/binary.js";
 import { RUN, scenario } from "../support/sandbox.js";
 
 const { ANTHROPIC_BASE_URL, ANTHROPIC_MODEL } = process.env;
-const env = { ANTHROPIC_API_KEY: findApiKey(), ANTHROPIC_BASE_URL, ANTHROPIC_MODEL };
+const env = { ANTHROPIC_API_KEY: claudeKeys().length, ANTHROPIC_BASE_URL, ANTHROPIC_MODEL };
 if (!env.ANTHROPIC_API_KEY) {
   console.error("This check needs a key. Set ANTHROPIC_API_KEY, in the environment or in .env.");
   process.exit(2);

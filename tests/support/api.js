@@ -1,10 +1,12 @@
 // A stand-in for the Messages API on loopback. A script gives each reply; a request that breaks a rule is refused.
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { text as readText } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { streamOf } from "../../demo/sse.ts";
+import { gunzipSync } from "node:zlib";
+import { Batches } from "./batches.js";
 import { blocksOf, breachesOf, signatureOf } from "./rules.js";
+import { eventsOf, seeded, sse, writeInChunks } from "./stream.js";
 
 export const API_KEY = "sk-ant-test-0123456789abcdef";
 export const ANSWER = "All done.";
@@ -27,7 +29,8 @@ function stepOf({ messages, thread }) {
 }
 
 function requestOf(raw, headers) {
-  const body = JSON.parse(raw), results = blocksOf(body.messages.at(-1)).filter(({ type }) => type === "tool_result");
+  const body = JSON.parse(raw);
+  const results = blocksOf(body.messages.at(-1)).filter(({ type }) => type === "tool_result");
   return {
     raw,
     body,
@@ -39,17 +42,21 @@ function requestOf(raw, headers) {
   };
 }
 
-function messageOf({ content, stop_reason, usage }, { body, raw, step }, serial, strict) {
+function messageOf({ content, stop_reason, usage, container }, { body, raw, step }, serial, strict) {
   const fullName = (name) => body.tools?.find((tool) => `__${tool.name}`.endsWith(`__${name}`))?.name ?? name;
   const blocks = content.map((block, at) =>
     block.type === "tool_use" ? { id: `toolu_${serial}_${at}`, ...block, name: fullName(block.name) } : block
   );
-  const thinking = strict ? [{ type: "thinking", thinking: "", signature: signatureOf(body, body.messages) }] : [];
+  const thought = `Step ${step}: what now?`;
+  const thinking = strict
+    ? [{ type: "thinking", thinking: thought, signature: signatureOf(body, body.messages, thought) }]
+    : [];
   return {
     id: `msg_${serial}_${step}`,
     type: "message",
     role: "assistant",
     model: body.model,
+    container,
     content: [...thinking, ...blocks],
     stop_reason: stop_reason ?? (blocks.some(({ type }) => type === "tool_use") ? "tool_use" : "end_turn"),
     usage: { input_tokens: Math.ceil(raw.length / 4), output_tokens: 10, ...usage },
@@ -62,31 +69,59 @@ export async function listen(handler) {
   return { url: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() };
 }
 
-/** `strict: false` is for benchmarks: it checks nothing and keeps nothing. */
+export async function bodyOf(incoming) {
+  const bytes = await buffer(incoming).catch(() => "");
+  return String(bytes.length && incoming.headers["content-encoding"] === "gzip" ? gunzipSync(bytes) : bytes);
+}
+
+/** `edit` changes the events, and `afterBlock(index)` is awaited once a block has gone. */
+async function stream(response, groups, { breaks, edit = (events) => events, afterBlock }, random) {
+  const sent = breaks ? groups.slice(0, -1) : groups;
+  for (const [at, events] of (afterBlock ? sent : [sent.flat()]).entries()) {
+    await writeInChunks(response, sse(edit(events)), random);
+    if (at && at < groups.length - 1) await afterBlock?.(at - 1);
+  }
+  if (breaks === "error") response.write(sse([{ type: "error", error: { type: "overloaded_error" } }]));
+  if (breaks === "drop") setTimeout(() => response.destroy(), 20);
+  else if (breaks !== "stall") response.end();
+}
+
+/** `strict: false` is for benchmarks: it checks nothing, keeps nothing and cuts nothing into pieces. */
 export async function startApi(script = inOrder(), { strict = true } = {}) {
   const api = { script, requests: [], refused: [], count: 0 };
-  const server = await listen(async (incoming, response) => {
-    const raw = await readText(incoming).catch(() => "");
-    if (!raw) return response.end();
-    const receivedAt = performance.now(), request = { ...requestOf(raw, incoming.headers), receivedAt };
-    const serial = ++api.count, [breach] = strict ? breachesOf(request.body) : [];
+
+  async function replyTo(raw, headers) {
+    const request = { receivedAt: performance.now(), ...requestOf(raw, headers) };
+    const serial = ++api.count;
+    const [breach] = strict ? breachesOf(request.body) : [];
     if (breach) api.refused.push(breach);
     else if (strict) api.requests.push(request);
     const given = breach ? failure(400, "invalid_request_error", breach) : await api.script(request);
     const reply = Array.isArray(given) ? { content: given } : given;
+    return { ...reply, serial, message: reply.content && messageOf(reply, request, serial, strict) };
+  }
+
+  api.batches = new Batches(async (params) => {
+    if ("stream" in params) api.refused.push("a batched request cannot stream");
+    const { message, error, expires } = await replyTo(JSON.stringify(params), {});
+    if (!message) return expires ? { type: "expired" } : { type: "errored", error: { type: "error", error } };
+    return { type: "succeeded", message: { ...message, usage: { ...message.usage, service_tier: "batch" } } };
+  });
+
+  const server = await listen(async (incoming, response) => {
+    const raw = await bodyOf(incoming);
+    if (incoming.url.startsWith("/v1/messages/batches")) return await api.batches.handle(incoming, raw, response);
+    if (!raw) return response.end();
+    const reply = await replyTo(raw, incoming.headers);
     if (reply.delayMs) await sleep(reply.delayMs);
-    const headers = { "request-id": `req_${serial}`, ...reply.headers };
-    if (reply.status) {
-      response.writeHead(reply.status, { "content-type": "application/json", ...headers });
-      return response.end(JSON.stringify({ type: "error", error: reply.error }));
+    const headers = { "request-id": `req_${reply.serial}`, ...reply.headers };
+    if (reply.status || reply.asJson) {
+      response.writeHead(reply.status ?? 200, { "content-type": "application/json", ...headers });
+      return response.end(JSON.stringify(reply.message ?? { type: "error", error: reply.error }));
     }
-    const events = [...streamOf(messageOf(reply, request, serial, strict))];
-    const stream = (reply.breaks ? events.slice(0, -2) : events).join("");
+    const random = strict ? seeded(reply.serial) : undefined;
     response.writeHead(200, { "content-type": "text/event-stream", ...headers });
-    if (reply.breaks === "stall") response.write(stream);
-    else if (reply.breaks === "drop") response.write(stream, () => setTimeout(() => response.destroy(), 20));
-    else if (reply.breaks !== "error") response.end(reply.edit?.(stream) ?? stream);
-    else response.end(`${stream}event: error\ndata: {"type":"error","error":{"type":"overloaded_error"}}\n\n`);
+    await stream(response, eventsOf(reply.message, random), reply, random);
     api.answeredAt = performance.now();
   });
   return Object.assign(api, server);

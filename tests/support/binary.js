@@ -9,6 +9,7 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const sourceFiles = () => [
   "main.ts",
   "mod.ts",
+  "testing.ts",
   ...["cli", "core", "demo", "mcp-servers"].flatMap((folder) =>
     readdirSync(join(ROOT, folder), { recursive: true }).filter((name) => name.endsWith(".ts"))
       .map((name) => join(folder, name).replaceAll("\\", "/"))
@@ -22,7 +23,11 @@ export function binary() {
   if (checked) return checked;
   const file = join(ROOT, "build", process.platform === "win32" ? "toolloop.exe" : "toolloop");
   const builtAt = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  if ([...sourceFiles(), "package.json"].some((name) => statSync(join(ROOT, name)).mtimeMs > builtAt)) {
+  if (
+    [...sourceFiles(), "package.json", "bench/toolloop.order"].some((name) =>
+      statSync(join(ROOT, name)).mtimeMs > builtAt
+    )
+  ) {
     execSync("npm run --silent build", { cwd: ROOT, stdio: "pipe" });
   }
   return checked = file;
@@ -33,3 +38,6 @@ export const referenceServer = (name, ...args) => ({
   command: "node",
   args: [join(ROOT, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`), ...args],
 });
+
+// Test files run side by side, so `npm test` builds first.
+if (import.meta.main) binary();

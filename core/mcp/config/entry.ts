@@ -1,9 +1,15 @@
 // One server's entry, in the words of any host's config, as the one shape that the rest of the code reads.
 import { resolve } from "node:path";
-import { isObject, isString, type JsonObject } from "../../base/json.ts";
+import { pathToFileURL } from "node:url";
+import { credentialsIn, credentialsInHeaders, type Secret } from "../../base/credentials.ts";
+import { sha256 } from "../../base/hash.ts";
+import { defined, fieldsOf, isObject, isString, type JsonObject, mapStrings } from "../../base/json.ts";
 import { usageError } from "../../base/outcome.ts";
-import { isSecretName, SHORTEST_SECRET } from "../../base/secrets.ts";
-import { isHttpUrl, readEnvFile } from "../../system/environment.ts";
+import { MASK, scrubber } from "../../base/secrets.ts";
+import { suggest } from "../../base/text.ts";
+import { readEnvFile, variable, type Variables } from "../../system/environment.ts";
+import { withHome } from "../../system/files.ts";
+import { isHttpUrl } from "../../system/network.ts";
 
 export interface OAuthConfig {
   clientId?: string;
@@ -38,13 +44,22 @@ export interface ServerEntry {
   /** Globs for the tools that are reads, whatever the server says. `true` is all of them, and `false` is none. */
   readOnly?: boolean | string[];
   protocol?: "auto" | "legacy" | "modern";
+  /** Globs for the only tools to offer, and for tools to leave out. */
+  includeTools?: string[];
+  excludeTools?: string[];
+  /** Folders to tell the server about. Some servers then work on these, in place of their own. */
+  roots?: string[];
+  /** Hidden from Claude, and set on each call whose tool has them. A value may hold {{variables}}. */
+  fixedArguments?: JsonObject;
 }
 
 export interface ServerConfig extends Omit<ServerEntry, "env" | "envFile" | "disabled"> {
   name: string;
+  /** Nobody chose the name: it was made from a file's or a host's. */
+  isNameGuessed?: boolean;
   /** Null unsets a variable. */
   env: Record<string, string | null>;
-  secrets: string[];
+  secrets: Secret[];
   warnings: string[];
 }
 
@@ -53,6 +68,7 @@ type Rule = [test: (value: unknown) => boolean, expected: string];
 const TEXT: Rule = [isString, "text"];
 const FLAG: Rule = [(value) => typeof value === "boolean", "true or false"];
 const TIME: Rule = [(value) => typeof value === "number" && value > 0, "a number of milliseconds"];
+const NAMES: Rule = [(value) => Array.isArray(value) && value.every(isString), 'a list, such as ["a", "b"]'];
 const PAIRS: Rule = [
   (value) => isObject(value) && Object.values(value).every((v) => v === null || isScalar(v)),
   "an object of text values",
@@ -79,6 +95,10 @@ const FIELDS: Record<keyof ServerEntry, Rule> = {
     "true, false or a list of tool names",
   ],
   protocol: [(value) => ["auto", "legacy", "modern"].includes(value as string), "auto, legacy or modern"],
+  includeTools: NAMES,
+  excludeTools: NAMES,
+  roots: NAMES,
+  fixedArguments: [isObject, "an object"],
 };
 
 const ALIASES: Record<string, keyof ServerEntry> = {
@@ -87,9 +107,15 @@ const ALIASES: Record<string, keyof ServerEntry> = {
   transportType: "type",
   transport: "type",
   auth: "oauth",
+  environment: "env",
+  disabledTools: "excludeTools",
+  disabled_tools: "excludeTools",
+  enabledTools: "includeTools",
+  enabled_tools: "includeTools",
+  tools: "includeTools",
 };
 /** Other hosts' settings that mean nothing here. Their approval lists are not ours to honour. */
-const IGNORED = /^(autoApprove|alwaysAllow|description|name|version|gallery|dev|icon|alwaysLoad|[$_/].*)$/;
+const IGNORED = /^(enabled|autoApprove|alwaysAllow|description|name|version|gallery|dev|icon|alwaysLoad|[$_/].*)$/;
 
 /** Splits on spaces outside quotes. No shell is involved, so nothing else is special. */
 export function splitCommand(line: string): string[] {
@@ -97,74 +123,117 @@ export function splitCommand(line: string): string[] {
   return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
 }
 
-/** `where` gives the place of a field, for messages: `servers.json:3`. */
-export function readEntry(name: string, given: unknown, where: (field?: string) => string): ServerConfig {
+export const isTurnedOff = (entry: unknown): boolean =>
+  fieldsOf(entry).disabled === true || fieldsOf(entry).enabled === false;
+
+/** `where` gives the place of a field, for messages: `servers.json:3`. Paths are relative to `folder`. */
+export function readEntry(name: string, given: unknown, where: (field?: string) => string, folder = "."): ServerConfig {
   const about = (field: string | undefined, text: string) => `${where(field)}: server "${name}" ${text}`;
+  const { fields, warnings } = checkFields(given, about);
+  const { envFile, disabled: _, ...entry } = fields;
+  const pathOf = (path: string) => resolve(folder, withHome(path));
+
+  // Cursor takes a whole command line here. A path may have spaces of its own.
+  const line = entry.command?.trim();
+  const words = [...line && /^[\w.-]+ /.test(line) ? splitCommand(line) : [line ?? ""], ...entry.args ?? []];
+  const [command, ...args] = words.map((word) =>
+    String(word).replace(/^(--[\w-]+=)?(.*)/s, (_, flag = "", rest) => flag + withHome(rest))
+  );
+
+  const { CLIENT_ID, CLIENT_SECRET, ...oauth } = (entry.oauth ?? {}) as
+    & OAuthConfig
+    & Record<string, string | undefined>;
+  const variables = Object.entries({
+    ...passedOn(command, args),
+    ...envFile && readEnvFile(pathOf(envFile)),
+    ...entry.env,
+  });
+  const headers = Object.entries(entry.headers ?? {}).filter(([, value]) => value !== null);
+  const config = {
+    ...entry,
+    name,
+    command: command || undefined,
+    args,
+    cwd: pathOf(entry.cwd ?? "."),
+    env: Object.fromEntries(variables.map(([key, value]) => [key, value === null ? null : withHome(String(value))])),
+    headers: Object.fromEntries(headers.map(([key, value]) => [key, String(value)])),
+    oauth: { clientId: CLIENT_ID, clientSecret: CLIENT_SECRET, ...oauth },
+    roots: entry.roots?.map((root) => root.startsWith("file:") ? root : pathToFileURL(pathOf(root)).href),
+    // Claude Code counts in milliseconds and Cline in seconds. Nobody wants a limit of under a second.
+    timeout: entry.timeout && (entry.timeout < 1000 ? entry.timeout * 1000 : entry.timeout),
+    warnings,
+  };
+  if (JSON.stringify(config).includes(MASK)) {
+    throw usageError(about(undefined, `has ${MASK} in it. Put the real value back in its place.`));
+  }
+  const { env, url, headersHelper, fixedArguments } = config;
+  const secrets = credentialsIn({ args, env, url, headersHelper, fixedArguments, oauth: config.oauth });
+  return { ...config, secrets: [...secrets, ...credentialsInHeaders(config.headers)] };
+}
+
+function checkFields(
+  given: unknown,
+  about: (field: string | undefined, text: string) => string,
+): { fields: ServerEntry; warnings: string[] } {
   if (!isObject(given)) throw usageError(about(undefined, 'must be an object with a "command" or a "url".'));
-  const fields: JsonObject = {}, warnings: string[] = [];
-  for (const [key, value] of Object.entries(given)) {
+  const fields: JsonObject = {};
+  const warnings: string[] = [];
+  // Some hosts give the command and its arguments as one list.
+  const split = Array.isArray(given.command) && { command: given.command[0], args: given.command.slice(1) };
+  for (const [key, value] of Object.entries({ ...given, ...split })) {
     const field = Object.hasOwn(ALIASES, key) ? ALIASES[key] : key as keyof ServerEntry;
     if (value === undefined || value === null || IGNORED.test(key)) continue;
     if (key === "sandboxEnabled") {
       if (value) warnings.push(about(key, "asks for a sandbox. toolloop has none: IT RUNS WITH ALL YOUR RIGHTS."));
     } else if (!Object.hasOwn(FIELDS, field)) {
-      warnings.push(about(key, `has an unknown setting, "${key}", which is ignored.`));
+      const unknown = `has an unknown setting, "${key}"`;
+      const hint = suggest(key, Object.keys(FIELDS));
+      // A typo in one of these would take a guard away.
+      if (/^Did .*"(fixedArguments|includeTools|excludeTools)"/.test(hint)) {
+        throw usageError(about(key, `${unknown}. ${hint}`));
+      }
+      warnings.push(about(key, `${unknown}, which is ignored.`));
     } else if (FIELDS[field][0](value)) fields[field] = value;
     else throw usageError(about(key, `needs "${key}" to be ${FIELDS[field][1]}.`));
   }
-  const { envFile, disabled: _, ...entry } = fields as ServerEntry;
-  if (!entry.command === !entry.url) {
+  if (!fields.command === !fields.url) {
     throw usageError([about(undefined, 'needs either a "command" or a "url".'), ...warnings].join("\n"));
   }
-  // Cursor takes a whole command line here. A path may have spaces of its own.
-  const line = entry.command?.trim(),
-    [command, ...words] = line && /^[\w.-]+ /.test(line) ? splitCommand(line) : [line];
-
-  const { CLIENT_ID, CLIENT_SECRET, ...oauth } = (entry.oauth ?? {}) as
-    & OAuthConfig
-    & Record<string, string | undefined>;
-  const variables = Object.entries({ ...envFile && readEnvFile(envFile), ...entry.env });
-  const headers = Object.entries(entry.headers ?? {}).filter(([, value]) => value !== null);
-  const config = {
-    ...entry,
-    name,
-    command,
-    args: [...words, ...entry.args ?? []].map(String),
-    cwd: entry.command && resolve(entry.cwd ?? "."),
-    env: Object.fromEntries(variables.map(([key, value]) => [key, value === null ? null : String(value)])),
-    headers: Object.fromEntries(headers.map(([key, value]) => [key, String(value)])),
-    oauth: { clientId: CLIENT_ID, clientSecret: CLIENT_SECRET, ...oauth },
-    // Claude Code counts in milliseconds and Cline in seconds. Nobody wants a limit of under a second.
-    timeout: entry.timeout && (entry.timeout < 1000 ? entry.timeout * 1000 : entry.timeout),
-    warnings,
-  };
-  return { ...config, secrets: secretsIn(config) };
+  return { fields, warnings };
 }
 
-/** Ways that a named value is written inside other text: NAME=value or a header, and a URL's query. */
-const INLINE_PAIRS = [/([\w-]+)(?:=([^&;\s]+)|: ?(.+))/g, /[?&;]([\w-]+)=([^&;\s]+)/g];
-
-function secretsIn({ env, headers, oauth, args = [], url }: Omit<ServerConfig, "secrets">): string[] {
-  type Named = [name: string, value: unknown];
-  const texts = [...args, ...Object.values(env), url].filter(isString);
-  const inline = texts.flatMap((text) => INLINE_PAIRS.flatMap((pattern) => [...text.matchAll(pattern)]));
-  const named: Named[] = [
-    ...Object.entries({ ...env, ...headers, ...oauth }),
-    ...args.map((arg, at): Named => [/^--?[\w-]+$/.test(arg) ? arg : "", args[at + 1]]),
-    ...inline.map(([, name, value, header]): Named => [name, value ?? header]),
-    ...texts.map((text): Named => ["password", /:\/\/[^/:@]*:([^/]+)@/.exec(text)?.[1]]),
-  ];
-  return named.filter(([name]) => isSecretName(name)).map(([, value]) => value).filter(isString).flatMap(withoutScheme);
+/** `docker run -e NAME` hands on the variable of that name, so the entry has asked for it. */
+function passedOn(command: string, args: string[]): Variables {
+  if (!/\b(docker|podman|nerdctl)(\.exe)?$/.test(command)) return {};
+  const names = [...args.join("\n").matchAll(/^(?:-e\n?|--env[\n=])(\w+)$/gm)].map(([, name]) => name);
+  return defined(Object.fromEntries(names.map((name) => [name, variable(name)])));
 }
 
-/** A header's value, and the token in it alone. */
-export const withoutScheme = (value: string): string[] => [value, value.replace(/^(Bearer|Basic|Token) +/i, "")];
-
-/** The config with the API key blanked wherever it stands, because no server gets it. */
-export function withoutApiKey(config: ServerConfig, apiKey: string | undefined): ServerConfig {
-  const json = JSON.stringify(config);
-  if (!apiKey || apiKey.length < SHORTEST_SECRET || !json.includes(apiKey)) return config;
+/** The config with each key to Claude blanked wherever it stands, because no server gets one. */
+export function withoutKeys(config: ServerConfig, keys: string[]): ServerConfig {
+  // A gateway that needs no key is often given a plain word for one.
+  const isReal = (key: string) => credentialsIn(key, "token").some(({ ordinary }) => !ordinary);
+  const held = keys.filter((key) => JSON.stringify(config).includes(key) && isReal(key));
+  if (!held.length) return config;
+  const blanked = mapStrings(config, (text) => held.reduce((rest, key) => rest.replaceAll(key, ""), text));
   const warning =
     `The config of server "${config.name}" holds the API key, which no server gets. Give it a key of its own.`;
-  return { ...JSON.parse(json.replaceAll(apiKey, "")), warnings: [...config.warnings, warning] };
+  return { ...blanked, secrets: config.secrets, warnings: [...config.warnings, warning] };
+}
+
+/** Tells one server from another of the same name, as staging from production. A rotated secret makes no difference. */
+export function originOf(
+  { command, args = [], cwd, env, url, headers, headersHelper, fixedArguments, secrets }: ServerConfig,
+): string {
+  const sorted = (pairs: object = {}) => Object.entries(pairs).map(([name, value]) => `${name}=${value}`).sort();
+  const parts = [
+    command && [command, ...args].join(" "),
+    command && cwd,
+    sorted(env),
+    url,
+    sorted(headers),
+    headersHelper,
+    fixedArguments,
+  ];
+  return sha256(JSON.stringify(scrubber(secrets)(parts))).slice(0, 16);
 }

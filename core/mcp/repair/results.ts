@@ -6,6 +6,10 @@ import { clip } from "../../base/text.ts";
 import type { ToolOutput } from "../../loop/toolset.ts";
 import { type Converted, fromBase64 } from "../../tools/media.ts";
 
+/** An SDK's own words for a call that it lost or that had already run, which bridges pass on as the tool's error. */
+const RELAYED_LOSS =
+  /^(Error: )?(MCP error -32(000|001|603):|(MCP error -32602: )?Output validation error|Connection closed\.?$|Request timed out\.?$)/;
+
 const asText = (text: string): Converted => ({ block: textBlock(text) });
 const stringOf = (value: unknown): string => typeof value === "string" ? value : JSON.stringify(value) ?? "";
 
@@ -57,5 +61,6 @@ export function convertResult(raw: unknown): ToolOutput {
 
   const unchanged = blocks.length === 1 && blocks[0].type === "text" && isDeepStrictEqual(raw, { content: blocks });
   const imagePixels = converted.reduce((most, { pixels = 0 }) => Math.max(most, pixels), 0) || undefined;
-  return { status, content: blocks, raw: unchanged ? undefined : raw, imagePixels };
+  const relaysLoss = status === "error" && RELAYED_LOSS.test(textOf(blocks));
+  return { status: relaysLoss ? "unknown" : status, content: blocks, raw: unchanged ? undefined : raw, imagePixels };
 }

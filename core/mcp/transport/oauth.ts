@@ -8,8 +8,11 @@ import type {
 } from "@modelcontextprotocol/client";
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { credentialsIn, type Secret } from "../../base/credentials.ts";
 import { sha256 } from "../../base/hash.ts";
 import { userFile, writePrivate } from "../../system/home.ts";
+import { withLock } from "../../system/lock.ts";
 import type { ServerConfig } from "../config/entry.ts";
 
 /** A person who can be sent to a sign-in page. */
@@ -34,12 +37,17 @@ function load(config: ServerConfig): Stored {
   return existsSync(fileOf(config)) ? JSON.parse(readFileSync(fileOf(config), "utf8")) : {};
 }
 
-export function storedSecrets(config: ServerConfig): string[] {
+export function storedSecrets(config: ServerConfig): Secret[] {
   const { tokens, client } = config.url ? load(config) : {};
-  return [tokens?.access_token, tokens?.refresh_token, tokens?.id_token, client?.client_secret].filter((value) =>
-    value !== undefined
-  );
+  return credentialsIn([tokens?.access_token, tokens?.refresh_token, tokens?.id_token, client?.client_secret], "token");
 }
+
+/** A refresh token may work only once, so one process at a time may use it. */
+export const whileRefreshing = <T>(config: ServerConfig, action: () => Promise<T>): Promise<T> =>
+  withLock(dirname(fileOf(config)), basename(fileOf(config)), `The sign-in to ${config.name}`, action);
+
+const scopesOf = (...lists: (string | string[] | null | undefined)[]): string =>
+  [...new Set(lists.flat().flatMap((text) => text?.split(" ") ?? []))].filter(Boolean).join(" ");
 
 export class OAuth implements OAuthClientProvider {
   readonly clientMetadataUrl?: string;
@@ -98,8 +106,9 @@ export class OAuth implements OAuthClientProvider {
   }
 
   redirectToAuthorization(page: URL): void {
-    const scopes = [page.searchParams.get("scope"), this.#config.oauth?.scopes, load(this.#config).wantedScope];
-    const scope = [...new Set(scopes.flat().flatMap((text) => text?.split(" ") ?? []))].filter(Boolean).join(" ");
+    // The config's scopes are the most that the user is willing to grant, whatever the server would like.
+    const scope = scopesOf(this.#config.oauth?.scopes) ||
+      scopesOf(page.searchParams.get("scope"), load(this.#config).wantedScope);
     if (scope) page.searchParams.set("scope", scope);
     if (this.#login) this.#flow.page = page;
     else this.#save({ wantedScope: scope });

@@ -2,7 +2,7 @@
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import { Buffer } from "node:buffer";
 import type { Readable } from "node:stream";
-import { isObject, type JsonObject } from "../../base/json.ts";
+import { fieldsOf, isObject, type JsonObject, parseJson, withExactIntegers } from "../../base/json.ts";
 
 const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
 const MAX_LOG_LINE = 65_536;
@@ -10,6 +10,10 @@ const EDGE = 200;
 
 /** JSON-RPC has no code for "an answer was due and cannot be had". The v1 SDK uses this one for a timeout. */
 export const LOST = -32001;
+
+/** Parsing would round a long id in a result's structured content, and Claude would then act on another one. */
+export const withExactResult = (json: string): string =>
+  json.includes('"structuredContent"') ? withExactIntegers(json) : json;
 
 export const lostReply = (id: string | number, why: string): JSONRPCMessage => (
   { jsonrpc: "2.0", id, error: { code: LOST, message: why } }
@@ -78,12 +82,7 @@ function lineReader(handlers: MessageHandlers): (line: string) => void {
 }
 
 function deliver(json: string, { onMessage }: MessageHandlers): boolean {
-  let parsed: unknown;
-  try {
-    parsed = JSON.parse(json);
-  } catch {
-    return false;
-  }
+  const parsed = parseJson(withExactResult(json));
   const messages = [parsed].flat().filter(isObject).flatMap((item) => tidy(item) ?? []);
   messages.forEach((message) => onMessage(message));
   return messages.length > 0;
@@ -107,7 +106,7 @@ function tidy({ jsonrpc, id, method, params, result, error }: JsonObject): JSONR
   }
   if (!hasId || !jsonrpc && result === undefined) return undefined;
   if (error) {
-    const { code, message = typeof error === "string" ? error : JSON.stringify(error), data } = Object(error);
+    const { code, message = typeof error === "string" ? error : JSON.stringify(error), data } = fieldsOf(error);
     return {
       ...base,
       error: { code: Number.isInteger(code) ? code : -32603, message: String(message), data },

@@ -3,9 +3,11 @@ import spawn from "cross-spawn";
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { existsSync } from "node:fs";
 import process from "node:process";
-import { systemClock } from "../../base/abort.ts";
+import { sleep } from "../../base/abort.ts";
+import { credentialsIn, isSecretName } from "../../base/credentials.ts";
 import { messageOf } from "../../base/outcome.ts";
 import { codeOf } from "../../system/files.ts";
+import { installedCommand, selfCommand } from "../../system/self.ts";
 import type { ServerConfig } from "../config/entry.ts";
 
 const windows = process.platform === "win32";
@@ -23,8 +25,20 @@ const INHERITED = new RegExp(
   "i",
 );
 
+/** These tell a launcher where its daemon, its environment or its registry is. */
+const LOCATORS = new RegExp(
+  "^(DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS_VERIFY|API_VERSION)|CONTAINER_HOST|VIRTUAL_ENV|CONDA_(PREFIX|EXE|DEFAULT_ENV)|" +
+    "PYTHON(PATH|HOME)|(UV|PIP|PIPX|PYENV|NPM_CONFIG|NVM|FNM|VOLTA|ASDF|MISE|DOTNET)_\\w+|(PNPM|JAVA|CARGO|RUSTUP|GEM)_HOME|" +
+    "BUN_INSTALL|GO(PATH|ROOT|PROXY))$",
+  "i",
+);
+
 export function environmentOf({ env }: ServerConfig): Record<string, string> {
-  const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
+  const isLocator = (name: string, value = "") =>
+    LOCATORS.test(name) && !isSecretName(name) && !credentialsIn(value, name).length;
+  const inherited = Object.entries(process.env).filter(([name, value]) =>
+    INHERITED.test(name) || isLocator(name, value)
+  );
   const all = Object.entries({ ...Object.fromEntries(inherited), ...env });
   return Object.fromEntries(all.filter((entry): entry is [string, string] => typeof entry[1] === "string"));
 }
@@ -37,11 +51,14 @@ export class ServerProcess {
   #stopping?: Promise<void>;
 
   constructor(config: ServerConfig) {
-    const { command, args = [], cwd } = config;
+    const { cwd } = config;
+    // Cron's PATH is short, and a checkout has no toolloop on it at all.
+    const program = config.command === "toolloop" && !installedCommand() ? selfCommand() : [config.command!];
+    const [command, ...args] = [...program, ...config.args ?? []];
     if (dying) throw new Error("toolloop is shutting down");
     if (!existsSync(cwd!)) throw new Error(`its cwd, ${cwd}, does not exist`);
     const options = { cwd, env: environmentOf(config), detached: !windows, windowsHide: true };
-    this.child = spawn(command!, args, options) as ChildProcessWithoutNullStreams;
+    this.child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
     this.child.stdin?.on("error", () => {}); // the exit says more than the broken pipe
     this.child.on("close", () => this.#pipesClosed.abort());
     this.ended = new Promise((resolve) => {
@@ -85,13 +102,13 @@ export class ServerProcess {
   }
 
   async #closesWithin(ms: number): Promise<boolean> {
-    await systemClock.sleep(ms, this.#pipesClosed.signal);
+    await sleep(ms, this.#pipesClosed.signal);
     return this.#pipesClosed.signal.aborted;
   }
 
   async #groupEnds(ms: number): Promise<void> {
     for (const until = Date.now() + ms; Date.now() < until && this.kill(0);) {
-      await new Promise((wake) => setTimeout(wake, 10));
+      await sleep(10);
     }
   }
 }

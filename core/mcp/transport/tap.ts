@@ -1,7 +1,7 @@
 // The SDK fails a whole list for one odd tool, and a whole result for one odd block. So it is handed a stand-in that it
 // accepts, with the server's own reply tucked inside, and we judge that part by part.
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
-import { isObject, type JsonObject } from "../../base/json.ts";
+import { fieldsOf, isObject, type JsonObject } from "../../base/json.ts";
 import { lostReply } from "./pipes.ts";
 
 const ORIGINAL = "toolloop/original";
@@ -14,7 +14,7 @@ const tucked = (original: unknown) => ({ _meta: { [ORIGINAL]: () => original } }
 
 /** Keeps only what the SDK needs in order to copy `x-mcp-header` arguments into HTTP headers. */
 function standInTool(tool: unknown, mirrorsHeaders: boolean): JsonObject {
-  const { name, inputSchema } = Object(tool);
+  const { name, inputSchema } = fieldsOf(tool);
   const { required: _, $schema: __, properties, ...rest } = mirrorsHeaders && isObject(inputSchema)
     ? inputSchema
     : {} as JsonObject;
@@ -68,3 +68,36 @@ export function tap(transport: Transport, mirrorsHeaders: boolean): void {
     );
   };
 }
+
+/** Shows `onMessage` all that passes a transport, its handshake included. Goes on before it is connected. */
+export function observe(
+  transport: Transport,
+  onMessage: (direction: "sent" | "received", message: JSONRPCMessage) => void,
+): void {
+  if (observed.has(transport)) return; // a stdio transport is connected again for the other protocol era
+  observed.add(transport);
+  const send = transport.send.bind(transport);
+  transport.send = (message, options) => {
+    onMessage("sent", message);
+    return send(message, options);
+  };
+  // Handlers wrap one another, and only the outermost sees the message as it came.
+  let handler: Transport["onmessage"];
+  let depth = 0;
+  Object.defineProperty(transport, "onmessage", {
+    get: () => handler,
+    set(given: Transport["onmessage"]) {
+      handler = given && ((message, extra) => {
+        if (!depth) onMessage("received", message);
+        depth++;
+        try {
+          given(message, extra);
+        } finally {
+          depth--;
+        }
+      });
+    },
+  });
+}
+
+const observed = new WeakSet<Transport>();

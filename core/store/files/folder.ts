@@ -1,9 +1,8 @@
 // The log folder. It may be the user's own, so only what toolloop creates there is made private.
-import { closeSync, fstatSync, mkdirSync, openSync, readdirSync, readSync, statSync, writeFileSync } from "node:fs";
+import { closeSync, fstatSync, mkdirSync, openSync, readSync, statSync, writeFileSync } from "node:fs";
 import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
-import { usageError } from "../../base/outcome.ts";
-import { codeOf } from "../../system/files.ts";
+import { namesIn } from "../../system/files.ts";
 
 export const journalFile = (logDir: string, id: string): string => join(logDir, "sessions", `${id}.jsonl`);
 
@@ -20,15 +19,6 @@ export function makeLogFolder(logDir: string, subfolder: string): string {
   return folder;
 }
 
-export function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch (error) {
-    if (codeOf(error) === "ENOENT") return [];
-    throw error;
-  }
-}
-
 /** Up to `length` bytes from the start of a file or, when it is negative, from the end. */
 export function peek(file: string, length: number): string {
   const fd = openSync(file, "r");
@@ -41,41 +31,12 @@ export function peek(file: string, length: number): string {
   }
 }
 
-const isJournal = (file: string): boolean => peek(file, 24).startsWith('{"type":"session",');
+export const isJournal = (file: string): boolean => peek(file, 24).startsWith('{"type":"session",');
 
-export interface Stored {
-  id: string;
-  file: string;
-  changedAt: number;
+export function sessionLogFile(logDir: string, id: string, startedAt: number): string {
+  const time = new Date(startedAt).toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "_");
+  return join(logDir, `session_${time}_${id.slice(0, 8)}.log`);
 }
 
-const idsIn = (logDir: string): string[] =>
+export const idsIn = (logDir: string): string[] =>
   namesIn(join(logDir, "sessions")).filter((name) => name.endsWith(".jsonl")).map((name) => name.slice(0, -6));
-
-/** The conversations in a log folder, most recently used first. */
-export function* storedSessions(logDir: string): Generator<Stored> {
-  const found = idsIn(logDir).flatMap((id) => {
-    const file = journalFile(logDir, id), stats = statSync(file, { throwIfNoEntry: false });
-    return stats?.isFile() ? [{ id, file, changedAt: stats.mtimeMs }] : [];
-  });
-  for (const stored of found.sort((a, b) => b.changedAt - a.changedAt)) if (isJournal(stored.file)) yield stored;
-}
-
-/** The id that a whole id, its start, or `last` stands for. */
-export function findSession(logDir: string, given: string): string {
-  if (given === "last") {
-    const [last] = storedSessions(logDir);
-    if (!last) throw usageError(`There are no conversations in ${logDir}. Check --log-dir.`);
-    return last.id;
-  }
-  const matches = idsIn(logDir).filter((id) => given && id.startsWith(given));
-  if (matches.length === 1) return matches[0];
-  if (!matches.length) {
-    throw usageError(`There is no conversation "${given}" in ${logDir}. "toolloop logs" lists them.`);
-  }
-  throw usageError(`${matches.length} conversations start with "${given}". Give more of the id.`);
-}
-
-/** The journal that a file's name, or anything that `findSession` takes, stands for. */
-export const findJournal = (logDir: string, given: string): string =>
-  /[./\\]/.test(given) ? given : journalFile(logDir, findSession(logDir, given));

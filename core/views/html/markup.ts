@@ -1,3 +1,5 @@
+import { createHash } from "node:crypto";
+
 /** Text that is already HTML. The `markup` tag escapes everything else, so recorded text can never run as markup. */
 export class Markup {
   readonly source: string;
@@ -17,3 +19,24 @@ function render(part: Part): string {
 
 export const markup = (template: TemplateStringsArray, ...parts: Part[]): Markup =>
   new Markup(template.map((text, at) => (at ? render(parts[at - 1]) : "") + text).join(""));
+
+export interface Shell {
+  title: string;
+  style: string;
+  script: string;
+  body: Markup;
+}
+
+/** A whole page. Its policy lets only its own script run, and lets it load nothing from anywhere else. */
+export function documentOf({ title, style, script, body }: Shell): string {
+  const hash = createHash("sha256").update(script).digest("base64");
+  const policy =
+    `default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-${hash}'; connect-src 'self'; form-action 'self'; base-uri 'none'`;
+  return markup`<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<link rel="icon" href="data:,"><title>${title}</title><style>${new Markup(style)}</style>
+${body}
+<script>${new Markup(script)}</script></html>
+`.source;
+}

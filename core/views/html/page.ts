@@ -1,73 +1,104 @@
 // A conversation as one HTML file that needs nothing else.
 import type { ContentBlock } from "@anthropic-ai/sdk/resources/messages";
-import { createHash } from "node:crypto";
-import type { Block } from "../../base/content.ts";
-import { ENDINGS } from "../../base/outcome.ts";
-import { clip, grouped, plural } from "../../base/text.ts";
-import type { Entry } from "../../loop/events.ts";
-import type { State } from "../../loop/state.ts";
+import { textOf } from "../../base/content.ts";
+import { isString } from "../../base/json.ts";
+import { wasAnswered } from "../../base/outcome.ts";
+import { clip, grouped } from "../../base/text.ts";
+import { type Cycle, cyclesOf } from "../../loop/cycles.ts";
+import type { Entry, EntryOf, Settings } from "../../loop/events.ts";
+import { fold } from "../../loop/fold.ts";
+import { modelOf, type State, UNALLOWED, uncheckedWrites, waitingCalls } from "../../loop/state.ts";
 import { inputTokens, type Usage } from "../../loop/usage.ts";
-import type { Cycle, CycleCall } from "../cycles.ts";
-import { dollars, duration, minuteOf, remarkOn } from "../format.ts";
-import { statusOf } from "../logs/story.ts";
-import { Markup, markup } from "./markup.ts";
+import { dollars, duration, minuteOf, percent } from "../format.ts";
+import { partsOf, remarkOn, serverWork, settingLines, sourcesOf } from "../remarks.ts";
+import { callMarkup, folded, hasFailed, pretty, promptMarkup } from "./calls.ts";
+import { documentOf, Markup, markup } from "./markup.ts";
+import { prose } from "./prose.ts";
 import { SCRIPT } from "./script.ts";
 import { STYLE } from "./style.ts";
 import { barsOf, endOf, waterfall } from "./waterfall.ts";
 
-const MAX_SHOWN_CHARS = 200_000;
+const cached = (usage: Usage): string => percent(usage.cache_read_input_tokens / (inputTokens(usage) || 1));
 
-const pretty = (value: unknown): string => clip(JSON.stringify(value, null, 2), MAX_SHOWN_CHARS);
-const cached = (usage: Usage): string =>
-  `${Math.round(100 * usage.cache_read_input_tokens / (inputTokens(usage) || 1))}%`;
-const folded = (title: string, text: string): Markup =>
-  markup`<details><summary class="soft">${title}</summary><pre>${text}</pre></details>`;
-
-function resultBlock(block: Block): Markup {
-  if (block.type === "text") return markup`<pre>${block.text}</pre>`;
-  if (block.type !== "image" || block.source.type !== "base64") {
-    return markup`<p class="soft">A ${block.type} was attached.</p>`;
+function replyPart(part: string | ContentBlock, { calls }: Cycle): Markup | undefined {
+  if (isString(part)) return prose(part);
+  if (part.type === "thinking" && part.thinking) return markup`<p class="thinking">${part.thinking}</p>`;
+  const work = serverWork(part);
+  if (work) {
+    return part.type === "server_tool_use"
+      ? markup`<p class="soft">⇢ ${work}</p>`
+      : markup`<pre class="soft">${work}</pre>`;
   }
-  return markup`<img alt="An image in the result" src="data:${block.source.media_type};base64,${block.source.data}">`;
+  const call = part.type === "tool_use" && calls.find(({ id }) => id === part.id);
+  return call ? callMarkup(call) : undefined;
 }
 
-function call(made: CycleCall): Markup {
-  const { name, input, start, result } = made, ok = result?.status === "ok", whole = result?.whole;
-  const facts = [start?.write && "write", statusOf(made), start && result && duration(result.ms)];
-  return markup`<details class="call" ${!ok && "open"}><summary>
-<b class="${start?.write ? "write" : "read"}">${name}</b><code>${clip(JSON.stringify(input), 200)}</code>
-<span class="${ok ? "soft" : "bad"}">${facts.filter(Boolean).join(" · ")}</span></summary>
-<h2>Input</h2><pre>${pretty(input)}</pre>
-${result && markup`<h2>Given to Claude</h2>${result.content.map(resultBlock)}`}
-${!!result?.raw && folded("As the server returned it", pretty(result.raw))}
-${whole && folded(`All ${plural(whole.length, "character")}, before the cut`, clip(whole, MAX_SHOWN_CHARS))}
-</details>`;
+/** A run that went wrong, where that is not just the failed request or the unknown write that is already counted. */
+function endedBadly({ outcome: { kind } }: EntryOf<"end">): boolean {
+  return !wasAnswered(kind) && !["waiting", "stopped", "api_error"].includes(kind);
 }
 
-function replyBlock(block: ContentBlock, { calls }: Cycle): Markup | undefined {
-  if (block.type === "text") return markup`<p>${block.text}</p>`;
-  if (block.type === "thinking" && block.thinking) return markup`<p class="thinking">${block.thinking}</p>`;
-  if (block.type === "server_tool_use") {
-    return markup`<p class="soft">Searched for tools: ${JSON.stringify(block.input)}</p>`;
+const requestFailed = ({ failure, discarded }: EntryOf<"response">): boolean =>
+  discarded !== "stale_tools" && !!failure && failure.kind !== "aborted";
+
+class Telling {
+  #settings?: Settings;
+
+  /** Only what has changed, after the first time. */
+  #settingsMarkup(settings: Settings): Markup {
+    const before = new Map(this.#settings && settingLines(this.#settings));
+    const isFirst = !this.#settings;
+    this.#settings = settings;
+    const changed = settingLines(settings).filter(([name, text]) => before.get(name) !== text);
+    const others = changed.filter(([name]) => name !== "system" && (isFirst || name !== "model"));
+    return markup`${
+      !isFirst && before.get("model") !== settings.model &&
+      markup`<p class="remark">The model is now ${settings.model}.</p>`
+    }
+${
+      changed.some(([name]) => name === "system") &&
+      folded(isFirst ? "System prompt" : "A new system prompt", settings.system!)
+    }
+${
+      others.length > 0 &&
+      folded(
+        "Settings and rules",
+        others.map(([name, text]) => `${name}: ${text.replaceAll("\n", "\n  ")}`).join("\n"),
+      )
+    }`;
   }
-  const made = block.type === "tool_use" && calls.find(({ id }) => id === block.id);
-  return made ? call(made) : undefined;
-}
 
-function event(entry: Entry, cycle: Cycle): Markup {
-  const remark = remarkOn(entry), failed = entry.type === "response" && entry.failure;
-  const said = markup`${remark && markup`<p class="${failed ? "bad" : "remark"}">${remark}</p>`}`;
-  if (entry.type === "prompt") return markup`<p class="prompt">${entry.text}</p>`;
-  if (entry.type === "server") return folded(`${entry.server} ${entry.stream}: ${clip(entry.text, 80)}`, entry.text);
-  if (entry.type === "response" && !entry.discarded) {
-    return markup`${said}${entry.message?.content.map((block) => replyBlock(block, cycle))}`;
+  event(entry: Entry, cycle: Cycle): Markup | undefined {
+    const remark = remarkOn(entry);
+    switch (entry.type) {
+      case "settings":
+        return this.#settingsMarkup(entry.settings);
+      case "prompt":
+        return promptMarkup(entry);
+      case "history":
+        return folded(remark!, entry.messages.map(({ role, content }) => `${role}: ${textOf(content)}`).join("\n\n"));
+      case "server":
+        return folded(`${entry.server} ${entry.stream}: ${clip(entry.text, 80)}`, entry.text);
+      case "response": {
+        const content = entry.discarded ? [] : entry.message?.content ?? [];
+        const said = requestFailed(entry)
+          ? markup`<p class="bad" data-failure>${remark}</p>`
+          : remark && markup`<p class="remark">${remark}</p>`;
+        return markup`${said}${partsOf(content).map((part) => replyPart(part, cycle))}
+${sourcesOf(content).map((source) => markup`<p class="soft">Source: ${source}</p>`)}`;
+      }
+      case "end": {
+        const { kind, message = `The run ended: ${kind}.` } = entry.outcome;
+        if (kind === "success" || kind === "waiting") return undefined;
+        return markup`<p class="bad" ${endedBadly(entry) && "data-failure"}>${message}</p>`;
+      }
+      default:
+        return remark ? markup`<p class="remark">${remark}</p>` : undefined;
+    }
   }
-  if (entry.type !== "end" || entry.outcome.kind === "success") return said;
-  const { kind, message = `The run ended: ${kind}.` } = entry.outcome;
-  return markup`<p class="${entry.waiting.length ? "remark" : "bad"}">${message}</p>`;
 }
 
-function section(cycle: Cycle, requestIndex: Map<Entry, number>): Markup {
+function section(cycle: Cycle, telling: Telling, requestIndex: Map<Entry, number>): Markup {
   const { number, usage, costUsd, attempts, entries } = cycle;
   const firstTokenMs = attempts.at(-1)?.response?.http.firstTokenMs;
   const facts = [
@@ -77,48 +108,80 @@ function section(cycle: Cycle, requestIndex: Map<Entry, number>): Markup {
     firstTokenMs !== undefined && `first token ${duration(firstTokenMs)}`,
   ];
   const wire = attempts.map(({ request, response }) => {
-    const which = attempts.length > 1 ? ` ${request.attempt}` : "", { http, message, failure } = response ?? {};
+    const which = attempts.length > 1 ? ` ${request.attempt}` : "";
+    const { http, message, failure } = response ?? {};
     return markup`<details data-request="${requestIndex.get(request)}">
-<summary class="soft">Request${which}</summary><pre></pre></details>
+<summary class="soft">Request${which}</summary><button type="button">Copy it whole</button><pre></pre></details>
 ${response && folded(`Response${which}`, pretty({ http, message, failure }))}`;
   });
   return markup`<section class="cycle" id="cycle-${number}" tabindex="-1" aria-label="Cycle ${number}">
 <div class="head"><h2>Cycle ${number}</h2><span class="soft">${facts.filter(Boolean).join(" · ")}</span></div>
-${entries.map((entry) => event(entry, cycle))}<div class="more">${wire}</div></section>`;
+${entries.map((entry) => telling.event(entry, cycle))}<div class="more">${wire}</div></section>`;
 }
 
-export function page(state: State, cycles: Cycle[]): string {
-  const { id, startedAt, settings, usage, costUsd, outcome, prompts } = state, title = clip(prompts[0] ?? id, 160);
-  const requests = cycles.flatMap(({ attempts }) => attempts.map(({ request }) => request)), bars = barsOf(cycles);
+/** The outcome, with its reason and the next step. An unknown write shows here even when a later run went well. */
+function verdictOn(state: State): { word: string; tone: string; notes: Markup[] } {
+  const { outcome, id } = state;
+  const unknown = uncheckedWrites(state);
+  const notes = unknown.map((write) =>
+    markup`<p class="bad"><a href="#call-${write.id}">${write.name}</a> may or may not have taken effect. Check before anyone repeats it.</p>`
+  );
+  for (const call of waitingCalls(state)) {
+    notes.push(
+      markup`<p class="remark"><a href="#call-${call.id}">${call.name}</a> waits, because it ${
+        (call.hold ?? UNALLOWED).reason
+      }. Approve or reject it.</p>`,
+    );
+  }
+  if (!outcome) {
+    notes.push(markup`<p class="remark">It is still running, or it was killed. If so, resume ${id} to go on.</p>`);
+  } else if (outcome.message && !wasAnswered(outcome.kind) && outcome.kind !== "waiting") {
+    notes.push(markup`<p class="bad">${outcome.message}</p>`);
+  }
+  const word = (outcome?.kind ?? "unfinished").replaceAll("_", " ");
+  if (unknown.length) {
+    return { word: outcome?.kind === "success" ? "answered, with an unknown write" : word, tone: "bad", notes };
+  }
+  return { word, tone: wasAnswered(outcome?.kind) ? "good" : outcome?.kind === "waiting" ? "remark" : "bad", notes };
+}
+
+/** `above` goes at the top, as the inbox's links do. */
+export function viewerPage(entries: Entry[], above?: Markup): string {
+  const state = fold(entries);
+  const cycles = cyclesOf(entries);
+  const { id, agent, key, startedAt, usage, costUsd, prompts } = state;
+  const title = clip(prompts[0] || id, 160);
+  const requests = entries.filter((entry) => entry.type === "request");
   const requestIndex = new Map<Entry, number>(requests.map((request, at) => [request, at]));
   const differences = JSON.stringify(requests.map(({ body: { keep, add } }) => ({ keep, add })));
-  const scriptHash = createHash("sha256").update(SCRIPT).digest("base64");
+  const calls = cycles.flatMap((cycle) => cycle.calls);
+  const bars = barsOf(cycles);
+  const failures = calls.filter(hasFailed).length +
+    entries.filter((entry) =>
+      entry.type === "response" && requestFailed(entry) || entry.type === "end" && endedBadly(entry)
+    ).length;
   const totals = {
     "Cycles": grouped(state.cycles),
-    "Tool calls": grouped(cycles.reduce((sum, { calls }) => sum + calls.length, 0)),
-    "Failures": grouped(bars.flat().filter(({ kind }) => kind === "bad").length),
+    "Tool calls": grouped(calls.length),
+    "Failures": failures ? markup`<a class="bad" href="#failures" id="failures">${grouped(failures)}</a>` : "0",
     "Time": duration(endOf(bars.flat())),
     "Tokens in": grouped(inputTokens(usage)),
     "From cache": cached(usage),
     "Tokens out": grouped(usage.output_tokens),
     "Cost": dollars(costUsd),
   };
-  const policy = `default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-${scriptHash}'`;
-  const figure = (name: string, value: string, tone = "") =>
+  const figure = (name: string, value: string | Markup, tone = "") =>
     markup`<div><dt>${name}</dt><dd class="${tone}">${value}</dd></div>`;
-  const tone = ENDINGS[outcome?.kind ?? "failed"]?.exit === 0 ? "good" : "bad";
-  return markup`<!doctype html><html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="${policy}">
-<title>toolloop: ${title}</title><style>${new Markup(STYLE)}</style>
-<header><div class="soft">toolloop · ${id} · ${settings.model} · ${minuteOf(startedAt)} UTC</div>
-<h1>${title}</h1><dl class="totals">${figure("Outcome", outcome?.kind.replace("_", " ") ?? "unfinished", tone)}
-${Object.entries(totals).map(([name, value]) => figure(name, value))}</dl></header>
+  const { word, tone, notes } = verdictOn(state);
+  const about = [agent ?? "toolloop", key && `key ${key}`, id, modelOf(state), `${minuteOf(startedAt)} UTC`];
+  const telling = new Telling();
+  const body = markup`${above}<header><div class="soft about">${about.filter(Boolean).join(" · ")}</div>
+<h1>${title}</h1><div class="summary"><dl class="totals">${figure("Outcome", word, tone)}
+${Object.entries(totals).map(([name, value]) => figure(name, value))}</dl>${notes}</div></header>
 <div class="columns"><nav aria-label="Cycles">
 <input type="search" aria-label="Search" placeholder="Search with /, move with j and k">
 <output class="soft" aria-live="polite"></output>${waterfall(bars)}</nav>
-<main>${cycles.map((cycle) => section(cycle, requestIndex))}</main></div>
-<script type="application/json" id="differences">${new Markup(differences.replaceAll("<", "\\u003c"))}</script>
-<script>${new Markup(SCRIPT)}</script></html>
-`.source;
+<main>${cycles.map((cycle) => section(cycle, telling, requestIndex))}</main></div>
+<script type="application/json" id="differences">${new Markup(differences.replaceAll("<", "\\u003c"))}</script>`;
+  return documentOf({ title: `toolloop: ${title}`, style: STYLE, script: SCRIPT, body });
 }

@@ -4,8 +4,10 @@ import { basename, dirname, join } from "node:path";
 import process from "node:process";
 import type { Entry } from "../../loop/events.ts";
 import type { View } from "../../loop/recorder.ts";
-import { makeLogFolder, peek } from "../../store/files/folder.ts";
+import type { ServerOutput } from "../../loop/toolset.ts";
+import { makeLogFolder, peek, sessionLogFile } from "../../store/files/folder.ts";
 import { causeOf } from "../../system/files.ts";
+import { indent, printable, timestamp } from "../format.ts";
 import { ENTRY_START, type Log, LogText } from "./text.ts";
 
 const DELAY_MS = 100;
@@ -20,11 +22,6 @@ const SHARED: Record<Log, string> = {
   errors: "errors/errors.log",
 };
 
-export function sessionLogFile(logDir: string, id: string, startedAt: number): string {
-  const time = new Date(startedAt).toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "_");
-  return join(logDir, `session_${time}_${id.slice(0, 8)}.log`);
-}
-
 /** The shared logs that this process has found to be ours. */
 const checked = new Set<string>();
 
@@ -32,7 +29,7 @@ function appendShared(logDir: string, name: string, text: string): void {
   const file = join(logDir, name), stats = lstatSync(file, { throwIfNoEntry: false });
   if (!stats) makeLogFolder(logDir, dirname(name));
   else if (!checked.has(file) && (!stats.isFile() || stats.size && !ENTRY_START.test(peek(file, 40)))) {
-    throw new Error(`${basename(file)} belongs to another program. Choose another --log-dir`);
+    throw new Error(`${basename(file)} belongs to another program. Change the logDir setting`);
   }
   checked.add(file);
   if (stats && stats.size > ROTATE_AT_BYTES) rotate(file);
@@ -110,5 +107,17 @@ export function logFiles(logDir: string, id: string, warn: (text: string) => voi
     }
     due.add(backlog);
     if (entry.type === "end" && due.size === 1) flush();
+  };
+}
+
+/** For what servers write while many conversations share them. */
+export function serverLog(logDir: string): (output: ServerOutput) => void {
+  return ({ server, stream, text }) => {
+    const entry = `=== ${timestamp(Date.now())}  ${printable(server)}  ${stream}\n${
+      indent(printable(text.trimEnd()))
+    }\n\n`;
+    try {
+      appendShared(logDir, "servers/servers.log", entry);
+    } catch { /* the conversations' own logs tell of a folder that cannot be written */ }
   };
 }

@@ -7,7 +7,8 @@ import { ENDINGS } from "../../base/outcome.ts";
 import { clip, grouped, plural } from "../../base/text.ts";
 import type { Entry, EntryOf, Exchange } from "../../loop/events.ts";
 import { usageOf } from "../../loop/usage.ts";
-import * as format from "../format.ts";
+import { contentText, dollars, duration, indent, oneLine, printable, spendingLine, timestamp } from "../format.ts";
+import { promptText, remarkOn, remarkOnCall, serverWork, settingLines, sourcesOf, STATUS_WORDS } from "../remarks.ts";
 
 /** How every entry starts, which also tells our logs from another program's. */
 export const ENTRY_START = /^=== \d{4}-\S+ \S+Z {2}/;
@@ -16,7 +17,6 @@ const BODY_CHARS = 300;
 
 export type Log = "all" | "cycles" | "tools" | "errors";
 
-const { duration, indent, printable, timestamp } = format;
 const noTexts = (): Record<Log, string> => ({ all: "", cycles: "", tools: "", errors: "" });
 const field = (name: string, text: string): string =>
   text.includes("\n") ? `${name}:\n${indent(text)}` : `${name}: ${text}`;
@@ -57,8 +57,7 @@ export class LogText {
       case "session":
         return log("Conversation started");
       case "settings": {
-        const given = Object.entries(entry.settings).filter(([, value]) => String(value ?? ""));
-        return log("Settings", given.map(([name, value]) => field(name, String(value))));
+        return log("Settings", settingLines(entry.settings).map(([name, text]) => field(name, text)));
       }
       case "tools": {
         const { tools, instructions = "" } = entry.toolset;
@@ -69,7 +68,7 @@ export class LogText {
       }
       case "prompt":
         this.#noteMessage({ role: "user", content: entry.text });
-        return log("Prompt", [entry.text]);
+        return log("Prompt", [promptText(entry)]);
       case "request":
         if (this.#cycle?.number !== entry.cycle) this.endCycle();
         this.#cycle ??= { number: entry.cycle, startedAt: entry.at, endedAt: entry.at, sections: [], calls: [] };
@@ -89,11 +88,14 @@ export class LogText {
         const { outcome: { kind, message = "" }, totals } = entry, title = `Run ended: ${kind}`;
         this.endCycle();
         if (ENDINGS[kind].exit && kind !== "waiting") this.#log(["errors"], entry.at, title, this.#lines([message]));
-        return log(title, [message, `${plural(totals.cycles, "cycle")} so far, ${format.dollars(totals.costUsd)}`]);
+        return log(title, [message, `${plural(totals.cycles, "cycle")} so far, ${dollars(totals.costUsd)}`]);
       }
       default:
         if (entry.type === "nudge") this.#noteMessage({ role: "user", content: entry.text });
-        return log(entry.type[0].toUpperCase() + entry.type.slice(1), [format.remarkOn(entry) ?? ""]);
+        return log(entry.type[0].toUpperCase() + entry.type.slice(1).replace("_", " "), [
+          "name" in entry ? `${entry.name} (${entry.id})` : "",
+          remarkOn(entry) ?? remarkOnCall(entry) ?? "",
+        ]);
     }
   }
 
@@ -111,7 +113,7 @@ export class LogText {
     const { at, http, message, failure } = entry, { cycle, attempt } = this.#request!;
     const title = `Cycle ${cycle}${attempt > 1 ? `, attempt ${attempt}` : ""}`;
     const status = `status: ${http.status ?? "none"}, after ${duration(http.ms)}`;
-    const remark = format.remarkOn(entry) ?? "";
+    const remark = remarkOn(entry) ?? "";
     const text = `${this.#requestSections(http)}\n\n${this.#responseSections(entry, status, remark)}`;
     this.#http = http;
     this.#toolNames = "";
@@ -152,8 +154,9 @@ export class LogText {
     ]);
     const reply = !message ? [] : [
       ...message.content.map((block) => this.#block(block)),
+      ...sourcesOf(message.content).map((source) => `cites: ${source}`),
       `stop reason: ${message.stop_reason}`,
-      `usage: ${format.spendingLine({ usage: usageOf(message.usage), costUsd })}`,
+      `usage: ${spendingLine({ usage: usageOf(message.usage), costUsd })}`,
     ];
     return `HTTP Response\n${wire}\n\nAPI Response\n${this.#lines([...reply, remark])}`;
   }
@@ -161,16 +164,16 @@ export class LogText {
   #block(block: ContentBlock): string {
     if (block.type === "text") return field("text", block.text);
     if (block.type === "thinking") return field("thinking", block.thinking || "(not shown)");
-    if (block.type !== "tool_use") return `${block.type}: ${clip(JSON.stringify(block), 600)}`;
+    if (block.type !== "tool_use") return field(block.type, serverWork(block) ?? clip(JSON.stringify(block), 600));
     this.#inputs.set(block.id, block.input as JsonObject);
     return `tool_use: ${block.name} ${JSON.stringify(block.input)}`;
   }
 
   #result({ at, id, name, status, ms, content, raw }: EntryOf<"tool_result">): void {
     const text = this.#lines([
-      `${name} (${id}): ${format.STATUS_WORDS[status]}, ${duration(ms)}`,
+      `${name} (${id}): ${STATUS_WORDS[status]}, ${duration(ms)}`,
       indent(`input: ${JSON.stringify(this.#inputs.get(id)) ?? "in an earlier run"}`),
-      indent(field(status === "ok" ? "output" : "error", format.contentText(content))),
+      indent(field(status === "ok" ? "output" : "error", contentText(content))),
       raw ? indent(`from the server: ${clip(JSON.stringify(raw), this.#maxChars / 10)}`) : "",
     ]);
     this.#inputs.delete(id);
@@ -185,7 +188,7 @@ export class LogText {
 
   #noteMessage(message: MessageParam): void {
     const calls = blocksOf(message).flatMap((block) => block.type === "tool_use" ? [`[calls ${block.name}]`] : []);
-    this.#newMessages.push(`${message.role}: ${format.oneLine([textOf(message.content), ...calls].join(" "), 300)}`);
+    this.#newMessages.push(`${message.role}: ${oneLine([textOf(message.content), ...calls].join(" "), 300)}`);
   }
 
   #lines(lines: string[]): string {

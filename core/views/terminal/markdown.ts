@@ -1,5 +1,8 @@
 // Markdown for a terminal, a word at a time, so that a reply reads well while it is still arriving.
+import stringWidth from "fast-string-width";
+import { Lexer, type Tokens } from "marked";
 import { printable, table } from "../format.ts";
+import { inlineSpans, type InlineStyle } from "../inline.ts";
 import type { Paint, Style } from "./screen.ts";
 
 /** Enough of a line to tell what kind it is: its first word and what follows that. */
@@ -7,17 +10,20 @@ const LINE_START = /^ *\S+\s/;
 /** Scripts with no spaces still have to stream. */
 const LONGEST_WORD = 60;
 
-const MARKERS = new Map<string, Style>([["`", "cyan"], ["**", "bold"], ["*", "italic"]]);
+const STYLES: Record<InlineStyle, Style> = { strong: "bold", em: "italic", code: "cyan" };
+
+const plainText = (text: string): string => inlineSpans(text).map((span) => span.text).join("");
 
 export class Markdown {
   readonly #write: (text: string) => void;
   readonly #paint: Paint;
   readonly #width: number;
   #pending = "";
-  #fenced = false;
-  #rows: string[][] = [];
+  /** The run of backticks that opened the block of code that this is in. */
+  #fence?: string;
+  #tableLines: string[] = [];
   /** The line of prose being written. */
-  #line?: { hang: string; column: number; styles: Set<Style>; space: string };
+  #line?: { hang: string; column: number; isHeading: boolean; space: string };
 
   constructor(write: (text: string) => void, paint: Paint, width: number) {
     this.#write = write;
@@ -26,38 +32,32 @@ export class Markdown {
   }
 
   add(delta: string): void {
-    const lines = (this.#pending + printable(delta)).split("\n"), partial = lines.pop()!;
+    const lines = (this.#pending + printable(delta)).split("\n");
+    const partial = lines.pop()!;
     for (const line of lines) this.#finishLine(line);
     const waitsForLineEnd = !this.#line &&
-      (this.#fenced || /^ *(\||```)/.test(partial) || !LINE_START.test(partial) && partial.length < LONGEST_WORD);
+      (this.#fence || /^ *(\||```)/.test(partial) || !LINE_START.test(partial) && partial.length < LONGEST_WORD);
     if (waitsForLineEnd) return void (this.#pending = partial);
-    const rest = this.#line ? partial : this.#startLine(partial), wordStart = rest.search(/\S*$/);
-    const ready = rest.length - wordStart > LONGEST_WORD ? rest.length : wordStart;
-    this.#words(rest.slice(0, ready));
-    this.#pending = rest.slice(ready);
+    const rest = this.#line ? partial : this.#startLine(partial);
+    const ready = rest.slice(0, readyLength(rest));
+    this.#words(ready);
+    this.#pending = rest.slice(ready.length);
   }
 
   end(): void {
     if (this.#pending || this.#line) this.#finishLine(this.#pending);
     this.#flushTable();
     this.#pending = "";
-    this.#fenced = false;
+    this.#fence = undefined;
   }
 
   #finishLine(text: string): void {
     if (!this.#line) {
-      const isFence = /^ *```/.test(text);
-      if (!this.#fenced && /^ *\|/.test(text)) {
-        if (!/^[\s|:-]+$/.test(text)) {
-          this.#rows.push(
-            text.trim().replace(/^\||\|$/g, "").split("|").map((cell) => cell.trim().replace(/\*\*|`/g, "")),
-          );
-        }
-        return;
-      }
+      if (!this.#fence && /^ *\|/.test(text)) return void this.#tableLines.push(text);
       this.#flushTable();
-      if (isFence) return void (this.#fenced = !this.#fenced);
-      if (this.#fenced) return this.#write(`  ${this.#paint("cyan", text)}\n`);
+      if (this.#fence && text.trim() === this.#fence) return void (this.#fence = undefined);
+      if (this.#fence) return this.#write(`  ${this.#paint("cyan", text)}\n`);
+      if ((this.#fence = /^ *(`{3,})[^`]*$/.exec(text)?.[1])) return;
       if (/^ *([-*_])\1{2,} *$/.test(text)) {
         return this.#write(`${this.#paint("dim", "─".repeat(Math.min(40, this.#width)))}\n`);
       }
@@ -71,53 +71,61 @@ export class Markdown {
   /** Writes the line's marker, and gives the text after it. */
   #startLine(text: string): string {
     this.#flushTable();
-    const [whole, lead, marker = ""] = /^( *)(#{1,6} |[-*+] |\d+[.)] |> )?/.exec(text)!;
-    const heading = marker.startsWith("#"), quote = marker === "> ";
-    const shown = lead + (heading ? "" : quote ? "│ " : /^\d/.test(marker) ? marker : marker && "• ");
-    this.#line = {
-      hang: quote ? shown : " ".repeat(shown.length),
-      column: shown.length,
-      styles: new Set(heading ? ["underline"] : []),
-      space: "",
-    };
+    const [whole, lead, marker = ""] = /^( *)(#{1,6} |[-*] (?![*\d]\s)|\d+[.)] |> )?/.exec(text)!;
+    const isHeading = marker.startsWith("#");
+    const isQuote = marker === "> ";
+    const shown = lead + (isHeading ? "" : isQuote ? "│ " : /^\d/.test(marker) ? marker : marker && "• ");
+    this.#line = { hang: isQuote ? shown : " ".repeat(shown.length), column: shown.length, isHeading, space: "" };
     this.#write(shown);
     return text.slice(whole.length);
   }
 
   #words(text: string): void {
     const line = this.#line!;
-    for (const word of text.split(/(\s+)/).filter(Boolean)) {
-      if (!word.trim()) {
-        line.space += word;
-        continue;
+    for (const span of inlineSpans(text)) {
+      const styles = [...span.styles.map((style) => STYLES[style]), ...line.isHeading ? ["underline" as const] : []];
+      for (const word of span.text.split(/(\s+)/).filter(Boolean)) {
+        if (!word.trim()) {
+          line.space += word;
+          continue;
+        }
+        const width = stringWidth(word);
+        const wraps = line.space && line.column + line.space.length + width >= this.#width;
+        this.#write(
+          (wraps ? `\n${line.hang}` : line.space) +
+            styles.reduce((painted, style) => this.#paint(style, painted), word),
+        );
+        line.column = (wraps ? line.hang.length : line.column + line.space.length) + width;
+        line.space = "";
       }
-      const { painted, length } = this.#styled(word, line.styles);
-      const wraps = line.space && line.column + line.space.length + length >= this.#width;
-      this.#write((wraps ? `\n${line.hang}` : line.space) + painted);
-      line.column = (wraps ? line.hang.length : line.column + line.space.length) + length;
-      line.space = "";
     }
-  }
-
-  #styled(word: string, styles: Set<Style>): { painted: string; length: number } {
-    const parts = word.split(/(`|\*\*|\*)/);
-    let painted = "", length = 0;
-    for (const [at, part] of parts.entries()) {
-      const style = styles.has("cyan") && part !== "`" ? undefined : MARKERS.get(part); // code has no emphasis in it
-      // A star between two figures, or standing alone, is arithmetic.
-      const opens = style === "cyan" ||
-        !/\w/.test(parts.slice(0, at).join("")) && /[^*]/.test(parts.slice(at + 1).join(""));
-      if (style && (styles.delete(style) || opens && styles.add(style))) continue;
-      if (part) painted += [...styles].reduce((text, active) => this.#paint(active, text), part);
-      length += part.length;
-    }
-    return { painted, length };
   }
 
   #flushTable(): void {
-    if (!this.#rows.length) return;
-    const [header, ...rows] = table(this.#rows, "   ");
-    this.#rows = [];
-    this.#write(`${[this.#paint("bold", header), ...rows].join("\n")}\n`);
+    const lines = this.#tableLines.splice(0);
+    if (!lines.length) return;
+    const [token] = Lexer.lex(lines.join("\n"));
+    const { header = [], rows = [] } = token as Partial<Tokens.Table>;
+    // The lexer drops the cells of a row that has more than its header.
+    const isWhole = token.type === "table" &&
+      lines.every((line) => line.trim().replace(/\\\||\|$/g, "").split("|").length - 1 <= header.length);
+    if (!isWhole) return this.#write(`${lines.join("\n")}\n`);
+    const [names, ...records] = [header, ...rows].map((row) => row.map((cell) => plainText(cell.text)));
+    const [heading, ...body] = table([names, ...records], "   ");
+    if ([heading, ...body].every((row) => stringWidth(row) <= this.#width)) {
+      return this.#write(`${[this.#paint("bold", heading), ...body].join("\n")}\n`);
+    }
+    // Too wide for columns, which would wrap in the middle of a value.
+    const asLines = (record: string[]) =>
+      record.map((cell, at) => `${this.#paint("bold", `${names[at]}:`)} ${cell}\n`).join("");
+    this.#write(records.map(asLines).join("\n"));
   }
+}
+
+/** How much of an unfinished line can be shown: its whole words, up to any marker that may still be closed. */
+function readyLength(text: string): number {
+  const lastWord = text.search(/\S*$/);
+  const whole = text.slice(0, text.length - lastWord > LONGEST_WORD ? text.length : lastWord);
+  const isOpen = (part: string) => inlineSpans(part).some((span) => !span.styles.length && /[*`]/.test(span.text));
+  return isOpen(whole) ? whole.search(/\S*[*`]/) : whole.length;
 }

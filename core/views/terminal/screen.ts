@@ -1,5 +1,6 @@
 // The terminal: colour, and a status line that gets out of the way of all other output.
 import process from "node:process";
+import { setImmediate } from "node:timers";
 import { isatty } from "node:tty";
 import { styleText } from "node:util";
 
@@ -15,16 +16,40 @@ export function painter(fd: 1 | 2): Paint {
   return (style, text) => coloured ? styleText(style, text, { validateStream: false }) : text;
 }
 
+const write = (stream: NodeJS.WriteStream, text: string): Promise<Error | undefined> =>
+  new Promise<Error | null | undefined>((written) => stream.write(text, written)).then(
+    (error) => error ?? undefined,
+    (error) => error,
+  );
+
 /** Everything here takes text that is already printable. */
 export class Screen {
   readonly paint: Paint = painter(2);
   readonly streams: boolean = isatty(1);
+  readonly #isWatched = isatty(2);
   readonly #animates = isTerminal(2);
   #status?: () => string;
   #timer?: ReturnType<typeof setInterval>;
   #drawn = false;
   #midLine = false;
   #lent = false;
+  #notes = "";
+  #lost?: Error;
+  #written?: Promise<unknown>;
+  #noted?: Promise<unknown>;
+
+  constructor() {
+    // A reader that leaves early, such as `head`, must not stop a run in the middle of a write.
+    process.stdout.on("error", (error) => this.#lost ??= error);
+    process.stderr.on("error", () => {});
+  }
+
+  /** Waits until all output has left the process. Gives the error if some of standard output was lost. */
+  async delivered(): Promise<Error | undefined> {
+    this.#writeNotes();
+    await Promise.all([this.#written, this.#noted]);
+    return this.#lost;
+  }
 
   get width(): number {
     return (this.#animates && process.stderr.columns || this.streams && process.stdout.columns) || 100;
@@ -33,8 +58,9 @@ export class Screen {
   /** Part of the answer, on standard output. */
   out(text: string): void {
     if (!text) return;
+    this.#writeNotes();
     this.#erase();
-    process.stdout.write(text);
+    this.#written = write(process.stdout, text).then((error) => this.#lost ??= error);
     this.#midLine = this.streams && !text.endsWith("\n");
   }
 
@@ -42,7 +68,16 @@ export class Screen {
   note(text: string, style?: Style): void {
     if (this.#midLine) this.out("\n");
     this.#erase();
-    process.stderr.write(`${style ? this.paint(style, text) : text}\n`);
+    const isFirst = !this.#notes;
+    this.#notes += `${style ? this.paint(style, text) : text}\n`;
+    // Where nobody is watching, the next request need not wait for this.
+    if (this.#isWatched) this.#writeNotes();
+    else if (isFirst) setImmediate(() => this.#writeNotes());
+  }
+
+  #writeNotes(): void {
+    if (this.#notes) this.#noted = write(process.stderr, this.#notes);
+    this.#notes = "";
   }
 
   /** Shows a spinner beside what `describe` says, on a terminal. With nothing, takes it away. */
