@@ -67,7 +67,7 @@ export function settingsOf(
   kept: Settings,
   { ports, defaultModel, checkSettings: checkRoad }: Opening,
 ): Settings {
-  checkSettings(given);
+  checkSettings(within(given, "conversation"));
   const own = withFilesRead(within(given, "conversation")) as Partial<Settings>;
   const merged = { ...kept, ...own, ...defined({ system: ports.tools.scrub(own.system) }) };
   const rules = keptRules(kept.rules ?? [], own.rules ?? []);

@@ -51,8 +51,8 @@ export function* settleTicket(ticket: string): Script {
   }
   const asked = Number(/\$(\d+(\.\d+)?)/.exec(ticket)?.[1] ?? order.quantity * order.price);
   const reason = ticket.replace(/^[^:]*: /, "");
-  const { dollars } = yield* one<{ dollars: number }>("refund", { order_id: order.id, dollars: asked, reason });
-  return `We have refunded $${dollars} for order ${order.id}.`;
+  const refund = yield* one<{ dollars: number } | undefined>("refund", { order_id: order.id, dollars: asked, reason });
+  return `We have refunded $${refund?.dollars ?? asked} for order ${order.id}.`;
 }
 
 export const SCENARIOS: Scenario[] = [

@@ -3,7 +3,7 @@ import process from "node:process";
 import { createInterface } from "node:readline";
 import { PassThrough } from "node:stream";
 import { isatty } from "node:tty";
-import { keyboard } from "../ui/keyboard.ts";
+import { keyboard, listenToKeys } from "../ui/keyboard.ts";
 import type { InputHistory } from "./history.ts";
 
 /** A line break inside a message, while it is being edited on one line. */
@@ -48,12 +48,11 @@ function pasteFilter(): (chunk: string) => string {
 }
 
 function edit({ prompt, history, completions }: Editing, signal: AbortSignal): Promise<string | undefined> {
-  const { stdin, stderr } = process;
+  const { stderr } = process;
   const input = new PassThrough();
   const filter = pasteFilter();
-  const completer = (
-    line: string,
-  ) => [line.startsWith("/") ? completions().filter((name) => name.startsWith(line)) : [], line];
+  const matching = (line: string) => line.startsWith("/") ? completions().filter((name) => name.startsWith(line)) : [];
+  const completer = (line: string) => [matching(line), line];
   const editor = createInterface({
     input,
     output: stderr,
@@ -67,7 +66,7 @@ function edit({ prompt, history, completions }: Editing, signal: AbortSignal): P
     // A tab in a paste is text, not a request to complete.
     input.write(text.length > 1 ? text.replaceAll("\t", "⇥") : text);
   }
-  stdin.setRawMode(true).setEncoding("utf8").on("data", forward).resume();
+  const stopListening = listenToKeys(forward);
   stderr.write("\x1b[?2004h");
   editor.prompt();
 
@@ -97,7 +96,7 @@ function edit({ prompt, history, completions }: Editing, signal: AbortSignal): P
   return new Promise((resolve) => {
     editor.once("close", () => {
       stderr.write(message === undefined ? "\x1b[?2004l\r\n" : "\x1b[?2004l");
-      stdin.off("data", forward).setRawMode(false).pause();
+      stopListening();
       history.add(message ?? "");
       resolve(message?.replaceAll(BREAK, "\n").replaceAll("⇥", "\t"));
     });

@@ -33,9 +33,8 @@ export async function login(flags: Flags<"login">, name: string): Promise<number
   const callback = createServer((request, response) => {
     const answer = new URL(request.url!, "http://127.0.0.1").searchParams;
     const ours = expected && answer.get("state") === expected.state;
-    response.writeHead(ours ? 200 : 404, { "content-type": "text/plain" });
-    response.end(ours ? "You can close this page." : "Not found.");
-    if (ours) expected!.resolve(answer);
+    response.writeHead(ours ? 200 : 404, { "content-type": "text/plain", "connection": "close" });
+    response.end(ours ? "You can close this page." : "Not found.", () => ours && expected!.resolve(answer));
   }).listen(config.oauth?.callbackPort ?? 0, "127.0.0.1");
   await once(callback, "listening");
 

@@ -7,5 +7,6 @@ const OPENERS: Record<string, string[]> = { darwin: ["open"], win32: ["rundll32"
 export function openInBrowser(address: string | URL): void {
   if (typeof address === "string" && !/^https?:\/\//.test(address)) return;
   const [command, ...args] = process.env.BROWSER ? [process.env.BROWSER] : OPENERS[process.platform] ?? ["xdg-open"];
-  spawn(command, [...args, String(address)], { stdio: "ignore", detached: true }).on("error", () => {}).unref();
+  const opener = spawn(command, [...args, String(address)], { stdio: "ignore", detached: true });
+  opener.on("error", () => {}).on("spawn", () => opener.unref()); // on Deno, unref throws if it did not start
 }

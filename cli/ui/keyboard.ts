@@ -7,10 +7,22 @@ const CTRL_C = "\x03";
 /** Someone who has pressed no key for this long has stopped typing. */
 const PAUSE_MS = 700;
 
+const ignore = () => {};
+
+/** Takes each key as it is pressed, with no echo, until the function that it gives is called. */
+export function listenToKeys(onKeys: (keys: string) => void): () => void {
+  const { stdin } = process;
+  // Once the terminal has been closed, changing its mode fails. The hang-up signal ends the process.
+  stdin.off("error", ignore).on("error", ignore);
+  stdin.setRawMode(true).setEncoding("utf8").on("data", onKeys).resume();
+  return () => void stdin.off("data", onKeys).setRawMode(false).pause();
+}
+
 class Keyboard {
   #typedAhead = "";
   #pressedAt = 0;
   #onInterrupt?: () => void;
+  #stopListening?: () => void;
 
   readonly #keep = (keys: string): void => {
     if (keys.includes(CTRL_C)) return void (this.#onInterrupt ? this.#onInterrupt() : process.emit("SIGINT"));
@@ -19,11 +31,8 @@ class Keyboard {
   };
 
   #listen(): void {
-    process.stdin.setRawMode(true).setEncoding("utf8").off("data", this.#keep).on("data", this.#keep).resume();
-  }
-
-  #stopListening(): void {
-    process.stdin.off("data", this.#keep).setRawMode(false).pause();
+    this.#stopListening?.();
+    this.#stopListening = listenToKeys(this.#keep);
   }
 
   /** While `work` runs, keys are kept and not echoed. */
@@ -35,7 +44,7 @@ class Keyboard {
       return await work();
     } finally {
       this.#onInterrupt = undefined;
-      this.#stopListening();
+      this.#stopListening!();
     }
   }
 
@@ -43,7 +52,7 @@ class Keyboard {
   async lend<T>(ask: () => Promise<T>): Promise<T> {
     this.#listen();
     do await sleep(50); while (Date.now() - this.#pressedAt < PAUSE_MS);
-    this.#stopListening();
+    this.#stopListening!();
     try {
       return await ask();
     } finally {

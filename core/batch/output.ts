@@ -63,7 +63,10 @@ interface Layout {
 
 function* csvOf(lines: Iterable<OutputLine>, { columns, fields, delimiter, idField }: Layout): Generator<string> {
   // A negative amount is a number to a spreadsheet, and must not be marked as text as a formula is.
-  const cast = { boolean: String, string: (value: string) => ({ value, escape_formulas: !/^-[\d.,]+$/.test(value) }) };
+  const string = (value: string) => ({ value, escape_formulas: !/^-[\d.,]+$/.test(value) });
+  // Where lists take semicolons, numbers take commas, and 2.5 would be read as the 2nd of May.
+  const number = (value: number) => string(delimiter === ";" ? String(value).replace(".", ",") : String(value));
+  const cast = { boolean: String, string, number };
   const record = (cells: unknown[], bom = false) =>
     stringify([cells], { delimiter, record_delimiter: "windows", quoted_match: /[\r\n,;\t]/, cast, bom });
   const header = [...columns];

@@ -6,7 +6,7 @@ import { endingOf, ToolloopError, usageError, wasAnswered, withCause } from "../
 import { gist } from "../base/text.ts";
 import type { Entry } from "../loop/events.ts";
 import type { Result } from "../loop/result.ts";
-import type { Settlement } from "../options.ts";
+import type { AgentOptions, Settlement } from "../options.ts";
 import { systemUser } from "../rules/decisions.ts";
 import { fetchPooled, isHttpUrl } from "../system/network.ts";
 import { type ClusterJob, keyOf, readPages, type Status, WORKFLOW } from "./protocol.ts";
@@ -15,6 +15,9 @@ const RETRIES = 5;
 const ANSWER_MS = 50_000;
 /** A run that is killed or paused gives no result, so it is looked at this often while one is awaited. */
 const WATCH_MS = { first: 2000, longest: 20_000 };
+const STALL_MS = 60_000;
+
+type Watching = Pick<AgentOptions, "stallMs" | "onEvent">;
 
 export interface Latest extends Status {
   run: number;
@@ -25,13 +28,15 @@ export interface Latest extends Status {
 export class Cluster {
   readonly #url: string;
   readonly #signal: AbortSignal;
+  readonly #watching: Watching;
 
-  constructor(url: string, signal: AbortSignal) {
+  constructor(url: string, signal: AbortSignal, watching: Watching = {}) {
     if (!isHttpUrl(url)) {
       throw usageError("The cluster option takes the address of Restate's ingress, such as http://127.0.0.1:8080.");
     }
     this.#url = url.replace(/\/$/, "");
     this.#signal = signal;
+    this.#watching = watching;
   }
 
   /** A conversation's newest run, if it has any. */
@@ -40,7 +45,7 @@ export class Cluster {
     for (let run = 0; latest?.phase === "ended" || !run; run++) {
       let status = await this.#call<Status | null>(id, run, "status");
       if (!status) break;
-      let wasKilled = status.phase !== "ended" && await this.#stageOf(status.invocation) === "completed";
+      let wasKilled = status.phase !== "ended" && await this.#hasCompleted(status.invocation);
       if (wasKilled) {
         status = await this.#call<Status>(id, run, "status"); // it may have ended by itself just now
         wasKilled = status.phase !== "ended";
@@ -56,23 +61,27 @@ export class Cluster {
   }
 
   async result(id: string, run: number, round: number): Promise<Result> {
+    let last = { steps: -1, at: 0 };
     for (let ms = WATCH_MS.first;; ms = Math.min(2 * ms, WATCH_MS.longest)) {
       const result = await this.#call<Result | undefined>(id, run, "result", round, ms);
       if (result) return result;
-      const { invocation, phase } = await this.#call<Status | null>(id, run, "status") ?? {};
-      const stage = invocation && phase === "running" ? await this.#stageOf(invocation) : undefined;
-      if (stage === "paused") {
-        const next = `Mend that, run "restate invocations resume ${invocation}", and resume the conversation.`;
-        throw new ToolloopError(
-          "failed",
-          `Restate has paused this run, by an operator's hand or after its workers kept failing. ${next}`,
-        );
-      }
-      if (stage === "completed" && (await this.latest(id))?.wasKilled) {
+      const { invocation = "", phase } = await this.#call<Status | null>(id, run, "status") ?? {};
+      if (phase !== "running") continue;
+      if (await this.#hasCompleted(invocation) && (await this.latest(id))?.wasKilled) {
         throw new ToolloopError(
           "failed",
           "An operator has killed this run in Restate. Resume the conversation to go on from its record.",
         );
+      }
+      // The ingress does not tell a paused run from one that is in a long step.
+      const steps = await this.#call<number>(id, run, "steps");
+      if (steps !== last.steps) last = { steps, at: Date.now() };
+      else if (Date.now() - last.at > (this.#watching.stallMs ?? STALL_MS)) {
+        last.at = Infinity;
+        const cause = "Restate may have paused it, by an operator's hand or after its workers kept failing";
+        const text =
+          `${id} is making no progress. ${cause}. If so, mend that and run: restate invocations resume ${invocation}`;
+        this.#watching.onEvent?.({ type: "warning", at: Date.now(), text });
       }
     }
   }
@@ -107,11 +116,9 @@ export class Cluster {
     return await readPages(runs, (run, from) => this.#call(id, run, "journal", from));
   }
 
-  async #stageOf(invocation: string): Promise<string> {
-    const { stage, paused } = await this.#request<{ stage: string; paused?: boolean }>(
-      `restate/status/${encodeURIComponent(invocation)}`,
-    );
-    return paused ? "paused" : stage;
+  async #hasCompleted(invocation: string): Promise<boolean> {
+    return (await this.#request<{ stage: string }>(`restate/status/${encodeURIComponent(invocation)}`)).stage ===
+      "completed";
   }
 
   #call<T>(id: string, run: number, handler: string, input: unknown = null, patienceMs?: number): Promise<T> {

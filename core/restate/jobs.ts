@@ -66,7 +66,7 @@ export async function runOnCluster(
   const { wiring } = agent;
   const { key, vars } = request;
   const startedAt = performance.now();
-  const cluster = new Cluster(url, signal);
+  const cluster = new Cluster(url, signal, { stallMs: wiring.options.stallMs, onEvent });
   const id = resume ?? (key === undefined ? crypto.randomUUID() : wiring.idOfKey(key));
   const prompt = request.prompt ?? (resume || decision ? undefined : fill(wiring.options.prompt, vars ?? {}));
   const job = { prompt, key, vars, settings: settingsOfJob(wiring) };
@@ -111,7 +111,7 @@ export function clusterRows(agent: Agent, url: string): RemoteRow {
 
   async function runOnce(request: RowRequest, row: RowJob, maxBudgetUsd: number | undefined): Promise<Result> {
     const { sessionId: id, begun, decision, batch, signal } = row;
-    const cluster = new Cluster(url, signal);
+    const cluster = new Cluster(url, signal, agent.wiring.options);
     const latest = await cluster.latest(id);
     const job = { ...request, batch, settings: { ...settings, maxBudgetUsd } };
     if (begun && !latest) throw lostRecord("on this cluster");

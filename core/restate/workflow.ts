@@ -72,6 +72,9 @@ function checkJob(given: unknown): ClusterJob {
 const shared = {
   status: (ctx: WorkflowSharedContext): Promise<Status | null> => ctx.get<Status>("status"),
 
+  /** A number that grows with each step. */
+  steps: async (ctx: WorkflowSharedContext): Promise<number> => (await ctx.stateKeys()).length,
+
   /** Waits for a round to end. */
   result: (ctx: WorkflowSharedContext, round: number): Promise<Result> => ctx.promise<Result>(`result.${round}`).get(),
 
@@ -176,12 +179,14 @@ export function toolloopWorkflow(agent: Agent, live: Live): ReturnType<typeof wo
   }
 
   // Without this, the whole journal travels with every call. Only the handler that reads it wants that.
-  const { status, decide, result, journal } = shared, lazy = { enableLazyState: true };
+  const { status, steps, decide, result, journal } = shared;
+  const lazy = { enableLazyState: true };
   return workflow({
     name: WORKFLOW,
     handlers: {
       run: handlers.workflow.workflow(lazy, run),
       status: handlers.workflow.shared(lazy, status),
+      steps: handlers.workflow.shared(lazy, steps),
       decide: handlers.workflow.shared(lazy, decide),
       result: handlers.workflow.shared(lazy, result),
       journal,

@@ -15,6 +15,7 @@ const ARITHMETIC: Record<string, (a: number, b: number) => number> = {
   "_-_": (a, b) => a - b,
   "_*_": (a, b) => a * b,
   "_/_": (a, b) => a / b,
+  "_%_": (a, b) => a % b,
 };
 
 // Every number in JSON is a double to CEL, which would refuse `input.cents / 100` for want of a ".0".

@@ -27,7 +27,7 @@ function cached<T>(key: string, create: () => T): T {
 function denoClient(proxy: string, acts: boolean): unknown {
   // Deno has no option for "no proxy", and reads these variables as each client is made.
   const { NO_PROXY } = process.env;
-  if (!proxy) process.env.NO_PROXY = "*";
+  if (!proxy) process.env.NO_PROXY = "*,0.0.0.0/0,::/0"; // the star covers only names
   try {
     // When a pooled connection closes, Deno sends its request again, even a POST that had arrived.
     return Deno!.createHttpClient({ ...proxy && { proxy: { url: proxy } }, ...acts && { poolMaxIdlePerHost: 0 } });

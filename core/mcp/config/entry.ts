@@ -193,8 +193,8 @@ function checkFields(
         throw usageError(about(key, `${unknown}. ${hint}`));
       }
       warnings.push(about(key, `${unknown}, which is ignored.`));
-    } else if (FIELDS[field][0](value)) fields[field] = value;
-    else throw usageError(about(key, `needs "${key}" to be ${FIELDS[field][1]}.`));
+    } else if (!FIELDS[field][0](value)) throw usageError(about(key, `needs "${key}" to be ${FIELDS[field][1]}.`));
+    else fields[field] = field === "excludeTools" ? [fields[field] ?? [], value].flat() : value; // it has several names
   }
   if (!fields.command === !fields.url) {
     throw usageError([about(undefined, 'needs either a "command" or a "url".'), ...warnings].join("\n"));
