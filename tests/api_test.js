@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { z } from "zod";
 import { Chat, tool } from "../mod.ts";
-import { ANSWER, failure, say, use } from "./support/api.js";
+import { ANSWER, failure, oneEach, say, use } from "./support/api.js";
 import { scenario } from "./support/sandbox.js";
 
 const SOON = { "retry-after-ms": "1" };
@@ -13,8 +13,7 @@ function chatWith(box, options) {
   return Object.assign(new Chat({ ...box.endpoint, tools: [refund], ...options }), { ran });
 }
 
-/** A script that gives these replies one for each request, whatever the history. */
-const attempts = (box, ...replies) => box.api.script = () => replies.shift() ?? [say(ANSWER)];
+const attempts = (box, ...replies) => box.api.script = oneEach(...replies);
 
 const PASSING = {
   "a rate limit": failure(429, "rate_limit_error", "Slow down", SOON),

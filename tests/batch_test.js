@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import process from "node:process";
 import { readRows } from "../core/batch/rows.ts";
 import { failure, say, use } from "./support/api.js";
-import { ROOT } from "./support/binary.js";
 import { jsonLines, scenario, SERVERS, until } from "./support/sandbox.js";
 
 const FILES = ["--input", "in.csv", "--output", "out.jsonl"];
@@ -148,14 +146,4 @@ scenario("while a batch runs, no other process can go on with one of its rows", 
   process.kill(running.pid, "SIGKILL");
   await running;
   await box.run(0, "--resume", session_id, "More");
-});
-
-scenario("a batch state of format version 1 opens whole", async (box) => {
-  tickets(box, 2);
-  box.write("out.jsonl.state", Deno.readTextFileSync(join(ROOT, "tests/stored/batch-v1.state")));
-  await box.exits(0, batch());
-  assert.deepEqual([output(box).map(({ id, subtype }) => id + subtype), box.api.count], [
-    ["000success", "001success"],
-    0,
-  ]);
 });

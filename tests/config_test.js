@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { homedir } from "node:os";
+import { join } from "node:path";
 import process from "node:process";
 import { test } from "node:test";
 import { splitCommand } from "../core/mcp/config/entry.ts";
@@ -90,3 +91,30 @@ scenario("the user's config is read unless a file is named, and can say which to
   await box.run(0, "Go");
   assert.deepEqual([box.ledger().length, box.ledger("start").length], [1, 1]);
 }, { when: process.platform === "linux" });
+
+test("configs are read as people have them", () => {
+  const { bare } = read('{"bare": {"command": "~/bin/shop", "args": ["${DIR}/data"], "env": {"DIR": "/srv"}}}');
+  assert.deepEqual([bare.command, bare.args], [join(homedir(), "bin/shop"), ["/srv/data"]]);
+
+  const project = { mcpServers: { local: { command: "a" } }, disabledMcpServers: ["global"] };
+  const servers = { global: { command: "b" }, off: { command: "c", enabled: false } };
+  const claude = read(
+    JSON.stringify({
+      mcpServers: servers,
+      projects: { [process.cwd()]: project, "/elsewhere": { mcpServers: { far: { command: "d" } } } },
+    }),
+  );
+  assert.deepEqual(Object.keys(claude).filter((name) => claude[name]), ["local"]);
+
+  process.env.TEST_REGION = "eu";
+  assert.equal(
+    read('{"d": {"command": "docker", "args": ["run", "-e", "TEST_REGION", "image"]}}').d.env.TEST_REGION,
+    "eu",
+  );
+});
+
+scenario("excludeTools and disabledTools take tools away", async (box) => {
+  box.shop({ look: {}, refund: {}, sql: {} }, {}, { excludeTools: ["sql"], disabledTools: ["refund"] });
+  const listed = (await box.exits(0, ["tools", "--mcp-config", "servers.json", "--json"])).json();
+  assert.deepEqual(listed.map(({ name }) => name), ["mcp__shop__look"]);
+});

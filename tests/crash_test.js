@@ -86,7 +86,7 @@ test("the last line cut at every byte", async () => {
     }
     assert.deepEqual(box.api.refused, []);
   } finally {
-    box.close();
+    await box.close();
   }
 });
 

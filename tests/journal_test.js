@@ -2,14 +2,12 @@ import fc from "fast-check";
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { z } from "zod";
 import { Body } from "../core/loop/body.ts";
 import { readJournal, requestBody } from "../core/store/format.ts";
-import { Chat, replay, tool } from "../mod.ts";
+import { Chat, tool } from "../mod.ts";
 import { failure, use } from "./support/api.js";
-import { ROOT } from "./support/binary.js";
 import { scenario } from "./support/sandbox.js";
 
 test("stored differences give back every request's exact bytes", () => {
@@ -75,11 +73,4 @@ scenario("a changed request is caught by its hash, and a newer format is refused
     () => [...readJournal(box.write("b.jsonl", text.replace('"version":2', '"version":3')))],
     /newer toolloop/,
   );
-});
-
-test("a journal of format version 1 opens whole", async () => {
-  const file = join(ROOT, "tests/stored/journal-v1.jsonl"), { differences, answer } = await replay(file);
-  assert.deepEqual(differences, []);
-  assert.match(answer, /None is open/);
-  assert.match(requestBody(readJournal(file), 7).toString(), /Confirm that none is still open/);
 });

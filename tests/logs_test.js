@@ -133,4 +133,8 @@ scenario("spans go to an OTLP collector, with no content", async (box) => {
   assert.deepEqual([...new Set(spans.slice(0, 3).map((span) => span.parentSpanId))], [spans[3].spanId]);
   assert.match(JSON.stringify(spans[0]), /gen_ai\.usage\.output_tokens/);
   assert.doesNotMatch(JSON.stringify(spans), /private|Harbour|O7/);
+  for (const off of [{ OTEL_SDK_DISABLED: "true" }, { OTEL_TRACES_EXPORTER: "none" }]) {
+    await box.exits(0, [...RUN, "Go"], { env: { OTEL_EXPORTER_OTLP_ENDPOINT: collector, ...off } });
+  }
+  assert.equal(spans.length, 4);
 });

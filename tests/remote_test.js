@@ -4,7 +4,9 @@ import assert from "node:assert/strict";
 import { readdirSync, statSync } from "node:fs";
 import { Readable } from "node:stream";
 import { json, text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { use } from "./support/api.js";
+import { remoteShop } from "./support/remote.js";
 import { posix, scenario, SERVERS, until } from "./support/sandbox.js";
 import { echoServer } from "./support/sdk_server.js";
 import {
@@ -86,13 +88,18 @@ scenario("the older SSE transport is found with no type in the config", async (b
   assert.equal((await box.exits(0, [...ECHO, "--url", url])).stdout, "hi\n");
 });
 
-scenario("login stores tokens for their owner alone, and later runs use and refresh them", async (box) => {
+/** A server behind OAuth, whose refresh tokens each work once. `expire()` ends the access token. */
+async function signedIn(box, oauth) {
   const handle = withSessions();
-  let issued = 0, valid;
+  const auth = { issued: 0, scopes: [], expire: () => valid = "expired" };
+  let valid;
   const url = await box.serve(async (request, response) => {
     const { pathname, searchParams: query } = new URL(request.url, url);
-    const reply = (body) => response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(body));
-    if (pathname.includes("oauth-protected-resource")) return reply({ resource: url, authorization_servers: [url] });
+    const reply = (body, status = 200) =>
+      response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+    if (pathname.includes("oauth-protected-resource")) {
+      return reply({ resource: url, authorization_servers: [url], scopes_supported: ["read", "admin"] });
+    }
     if (pathname.includes("oauth-authorization-server")) {
       const endpoints = ["authorization", "token", "registration"].map((
         name,
@@ -102,32 +109,68 @@ scenario("login stores tokens for their owner alone, and later runs use and refr
     }
     if (pathname === "/registration") return reply({ ...await json(request), client_id: "toolloop" });
     if (pathname === "/authorization") {
+      auth.scopes.push(query.get("scope"));
       return response.writeHead(302, { location: `${query.get("redirect_uri")}?code=c&state=${query.get("state")}` })
         .end();
     }
     if (pathname === "/token") {
-      return reply({
-        access_token: valid = `access-token-${++issued}`,
-        refresh_token: "refresh-me",
-        token_type: "Bearer",
-      });
+      const given = new URLSearchParams(await text(request)).get("refresh_token");
+      if (given && given !== `refresh-token-${auth.issued}`) return reply({ error: "invalid_grant" }, 400);
+      valid = `access-token-${++auth.issued}`;
+      return sleep(100).then(() =>
+        reply({ access_token: valid, refresh_token: `refresh-token-${auth.issued}`, token_type: "Bearer" })
+      );
     }
     if (request.headers.authorization === `Bearer ${valid}`) return handle(request, response);
-    response.writeHead(401, { "www-authenticate": "Bearer" }).end();
+    response.writeHead(401, { "www-authenticate": 'Bearer scope="read admin"' }).end();
   });
-  box.write("servers.json", { mcpServers: { remote: { url } } });
+  box.write("servers.json", { mcpServers: { remote: { url, oauth } } });
   assert.match((await box.exits(4, [...ECHO, ...SERVERS])).stderr, /toolloop login remote/);
 
   const login = box.toolloop(["login", "remote", ...SERVERS], { env: { BROWSER: "no-browser-here" } });
   await until(() => /http.*\n/.test(login.output.stderr));
   await (await fetch(/http\S+/.exec(login.output.stderr)[0])).text();
   assert.match((await login).stdout, /Signed in to remote, which has 1 tool/);
+  return auth;
+}
+
+scenario("login stores tokens for their owner alone, and later runs use and refresh them", async (box) => {
+  const auth = await signedIn(box);
   const [stored] = readdirSync(box.path("home"), { recursive: true }).filter((name) => /oauth.+json$/.test(name));
   if (posix) assert.equal(statSync(box.path(`home/${stored}`)).mode & 0o777, 0o600);
-
-  valid = "expired";
+  auth.expire();
   assert.equal((await box.exits(0, ["call", "echo", '{"text": "access-token-2"}', ...SERVERS])).stdout, "[secret]\n");
 });
+
+scenario("oauth.scopes restricts what is asked for, and processes that race refresh once", async (box) => {
+  const auth = await signedIn(box, { scopes: "read" });
+  auth.expire();
+  await Promise.all([1, 2, 3].map(() => box.exits(0, [...ECHO, ...SERVERS])));
+  assert.deepEqual([auth.scopes, auth.issued], [["read"], 2]);
+});
+
+scenario("headersHelper is run again when its token has expired", async (box) => {
+  let valid = "first";
+  const { url, calls } = await remoteShop(
+    box,
+    (_, { headers }, response) => headers["x-pass"] !== valid && response.writeHead(401).end(),
+  );
+  box.write("servers.json", { mcpServers: { shop: { url, headersHelper: "cat headers.json" } } });
+  box.write("headers.json", { "x-pass": valid });
+  box.replies(() => (box.write("headers.json", { "x-pass": valid = "second" }), [use("look")]));
+  await box.run(0, "Go");
+  assert.deepEqual([box.api.requests[1].texts, calls.length], [["Done"], 2]);
+}, { when: posix });
+
+for (const status of [400, 403, 500]) {
+  scenario(`a probe for the newer protocol that gets ${status} falls back to the older handshake`, async (box) => {
+    await remoteShop(
+      box,
+      ({ method }, _, response) => method === "server/discover" && response.writeHead(status).end("No"),
+    );
+    await box.exits(0, ["call", "look", ...SERVERS]);
+  });
+}
 
 scenario("a gateway's error page is told in one line, wherever it comes from", async (box) => {
   const page = "<html>\n<head><title>403 Blocked by policy</title></head>\n<body>\n<h1>Blocked</h1>\n</body>\n</html>";

@@ -1,12 +1,12 @@
 // The binary in a real pseudo-terminal, 80 columns wide, which util-linux's `script` provides.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import { ANSWER, say, use } from "./support/api.js";
 import { binary, referenceServer } from "./support/binary.js";
-import { scenario, until } from "./support/sandbox.js";
+import { isAlive, scenario, until } from "./support/sandbox.js";
 
 const LINUX = { when: process.platform === "linux" && existsSync("/usr/bin/script") };
 const [ENTER, UP, DOWN, CTRL_C, CTRL_D, CTRL_J, CTRL_U] = ["\r", "\x1b[A", "\x1b[B", "\x03", "\x04", "\n", "\x15"];
@@ -120,6 +120,15 @@ scenario("chat takes a first prompt, files, new lines and typing ahead, and reme
   await second.ended;
   assert.equal(said(), "typed ahead\nmore");
   assert.ok(first.text().split("\n").filter((line) => /tokens in/.test(line)).every(({ length }) => length <= 80));
+}, LINUX);
+
+scenario("chat ends when its terminal is closed", async (box) => {
+  box.shop({});
+  const { after, ended } = terminal(box, "chat --mcp-config servers.json");
+  await after(PROMPT, "Go", ENTER);
+  await after(PROMPT);
+  process.kill(ended.pid, "SIGKILL");
+  await until(() => !readdirSync(box.path("logs/locks")).length && !isAlive(box.ledger("start")[0].pid), 5000);
 }, LINUX);
 
 scenario("/mcp restart starts an edited server afresh", async (box) => {

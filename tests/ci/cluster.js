@@ -51,7 +51,7 @@ export async function startCluster(box, ...workerFlags) {
   const startWorker = async (port) => {
     const worker = box.toolloop([
       "worker",
-      ...SERVERS,
+      ...workerFlags.includes("--agent") ? [] : SERVERS,
       "--port",
       ports[port],
       "--identity-key",
@@ -67,5 +67,13 @@ export async function startCluster(box, ...workerFlags) {
     env: { PATH: `${process.env.PATH}:/usr/sbin` },
   });
   await until(async () => (await post(`${url(9070)}/deployments`, { uri: url(9000) })).status < 300);
-  return { url: url(8080), workersUrl: url(9000), killRestate, killWorkers, startRestate, startWorker };
+  return {
+    url: url(8080),
+    adminUrl: url(9070),
+    workersUrl: url(9000),
+    killRestate,
+    killWorkers,
+    startRestate,
+    startWorker,
+  };
 }

@@ -22,6 +22,12 @@ export const inOrder = (...replies) => (request) => {
   return typeof reply === "function" ? reply(request) : reply;
 };
 
+/** A script that gives these replies one for each request, whatever the history, and then the answer. */
+export const oneEach = (...replies) => () => replies.shift() ?? [say(ANSWER)];
+
+/** A reply that refunds each of these amounts. */
+export const refunds = (...amounts) => amounts.map((dollars) => use("refund", { dollars }));
+
 /** How many replies came before. A peer that uses a server-held thread sends only the id of the last, which says. */
 function stepOf({ messages, thread }) {
   if (thread?.previous_message_id) return Number(thread.previous_message_id.split("_").at(-1)) + 1;

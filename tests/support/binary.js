@@ -33,6 +33,13 @@ export function binary() {
   return checked = file;
 }
 
+/** The command under test. TEST_RUNTIME=deno or node runs the same source there, in place of the Bun binary. */
+export function program() {
+  const runtime = process.env.TEST_RUNTIME;
+  if (runtime === "deno") return [Deno.execPath(), "run", "-A", join(ROOT, "main.ts")];
+  return runtime === "node" ? ["node", join(ROOT, "dist/main.js")] : [binary()];
+}
+
 /** The config entry for one of the protocol's reference servers. */
 export const referenceServer = (name, ...args) => ({
   command: "node",

@@ -57,7 +57,7 @@ createInterface({ input: process.stdin }).on("close", () => spec.ignoresEnd || p
       const result = await METHODS[method](params, id);
       if (result !== undefined) send({ id, result });
     } catch (error) {
-      send({ id, error: { code: -32603, message: error.message } });
+      send({ id, error: { code: error.code ?? -32603, message: error.message } });
     }
   },
 );

@@ -5,7 +5,8 @@ const load = (path) => createRequire(import.meta.url)(`@modelcontextprotocol/sdk
 
 export const { Client } = load("client/index");
 export const { StdioClientTransport } = load("client/stdio");
+export const { StreamableHTTPClientTransport } = load("client/streamableHttp");
 export const { Server } = load("server/index");
 export const { SSEServerTransport } = load("server/sse");
 export const { StreamableHTTPServerTransport } = load("server/streamableHttp");
-export const { CallToolRequestSchema, ListToolsRequestSchema } = load("types");
+export const { CallToolRequestSchema, ElicitRequestSchema, ListToolsRequestSchema } = load("types");

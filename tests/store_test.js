@@ -1,0 +1,25 @@
+import assert from "node:assert/strict";
+import { readdirSync, renameSync, utimesSync } from "node:fs";
+import process from "node:process";
+import { refunds } from "./support/api.js";
+import { posix, RUN, scenario, until } from "./support/sandbox.js";
+import { storeSuite } from "./support/store_suite.js";
+
+storeSuite("files", (box) => ({ logDir: box.path("records") }));
+
+scenario("a paused process that lost its lock to another machine sends nothing more", async (box) => {
+  box.shop({ refund: {} });
+  box.replies({ content: refunds(1), delayMs: 300 });
+  const paused = box.toolloop([...RUN, "--allow", "*", "Go"]);
+  await until(() => box.api.count);
+  process.kill(paused.pid, "SIGSTOP");
+  // To a process elsewhere, its lock is that of a machine that has long been silent.
+  const [lock] = readdirSync(box.path("logs/locks")).map((name) => box.path(`logs/locks/${name}`));
+  utimesSync(lock, 0, 0);
+  renameSync(lock, lock.replace(/\.\w+(?=-\d+-\d*-\d+\.lock$)/, ".elsewhere"));
+  await box.run(0, "--allow", "*", "--continue");
+  process.kill(paused.pid, "SIGCONT");
+  assert.match((await paused).stderr, /no longer holds/);
+  assert.deepEqual(box.paid, [1]);
+  await box.exits(0, ["replay", "last"]);
+}, { when: posix });
