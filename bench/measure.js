@@ -1,6 +1,6 @@
 // What both benchmarks share.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import process from "node:process";
 import { table } from "../core/views/format.ts";
 import { Sandbox } from "../tests/support/sandbox.js";
@@ -11,7 +11,7 @@ export const rounded = (value) => value === undefined ? "" : value.toFixed(value
 export const printTable = (rows) => console.log(`\n${table(rows).join("\n")}\n`);
 
 const boxes = [];
-process.on("exit", () => boxes.forEach((box) => box.close()));
+process.on("exit", () => boxes.forEach(({ dir }) => rmSync(dir, { recursive: true, force: true })));
 
 /** Its files stay until the end, because ext4 can be slow to create files just after thousands were removed. */
 export async function inSandbox(use) {

@@ -3,12 +3,13 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import process from "node:process";
+import { startPostgres } from "../tests/ci/postgres.js";
 import { ANSWER, say, use } from "../tests/support/api.js";
 import { binary, ROOT } from "../tests/support/binary.js";
-import { RUN, SERVERS } from "../tests/support/sandbox.js";
+import { DESK, RUN } from "../tests/support/sandbox.js";
 import { inSandbox, manyTools, median, printTable, range, timed } from "./measure.js";
 
-const CHATS = join(ROOT, "bench/chats.js");
+const LIBRARY = join(ROOT, "bench/library.js");
 /** The sandbox has a home of its own, which would give Deno an empty cache each time. */
 const env = { DENO_DIR: join(ROOT, "build/deno-cache") };
 /** The `deno` that npm puts on the path is a Node script, which would be measured in its place. */
@@ -38,6 +39,29 @@ const amongConversations = (...args) => async (box, count) => {
   return args;
 };
 
+const RULES = [
+  { deny: "*sql", when: 'input.id.matches("(?i)drop")' },
+  { limit: "*refund", sum: "input.dollars", max: 1e9, per: "day" },
+  { allow: "*refund", when: "input.dollars < 100" },
+];
+let postgres;
+
+/** Each job is three cycles, with one read and one write. */
+function tickets(box, settings) {
+  box.desk(
+    Object.entries({ prompt: "Ticket {{id}}", ...settings }).map(([key, value]) => `${key}: ${JSON.stringify(value)}`)
+      .join("\n"),
+  );
+  box.replies([use("look", { id: "O1" })], [use("refund", { dollars: 5 })]);
+}
+
+const batchOf = (settings = {}, flags = () => []) => (box, count) => {
+  tickets(box, { allow: settings.rules ? [] : ["*"], ...settings });
+  box.write("note.txt", "A line of a letter.\n".repeat(10_000));
+  box.write("in.csv", ["id", ...range(count)].join("\n"));
+  return () => ["batch", ...DESK, "--input", "in.csv", "--output", crypto.randomUUID(), "--parallel", 32, ...flags()];
+};
+
 /** Each case has its usual size, and sets up a sandbox for a size and gives the arguments to time. */
 const CASES = {
   "--help": [0, () => ["--help"]],
@@ -64,14 +88,30 @@ const CASES = {
   "replay: cycles": [200, afterCycles("replay", "last")],
   "logs: conversations": [1000, amongConversations("logs")],
   "logs why: conversations": [1000, amongConversations("logs", "why", "O7")],
-  "batch: rows": [200, (box, count) => {
-    cycles(box, 2);
-    box.write("in.csv", ["id", ...range(count)].join("\n"));
-    return () => ["batch", ...SERVERS, "--input", "in.csv", "--output", crypto.randomUUID(), "Row {{id}}"];
+  "batch: rows": [500, batchOf()],
+  "batch with rules and limits: rows": [500, batchOf({ rules: RULES })],
+  "batch with keys: rows": [500, batchOf({}, () => ["--key", `${crypto.randomUUID()}-{{id}}`])],
+  "batch with a 200 kB attachment: rows": [100, batchOf({}, () => ["--attach", "note.txt"])],
+  "batch --economy: rows": [5000, batchOf({}, () => ["--economy"])],
+  "batch on PostgreSQL with limits: rows": [500, async (box, count) => {
+    postgres ??= await startPostgres();
+    return batchOf({ rules: RULES, store: await postgres.newDatabase() })(box, count);
+  }],
+  "eval: trials": [100, (box, count) => {
+    tickets(box, { rules: RULES });
+    box.write(
+      "cases.yaml",
+      JSON.stringify([{ name: "refunds", prompt: "Go", expect: [{ called: "*refund", when: "input.dollars < 9" }] }]),
+    );
+    return ["eval", "cases.yaml", ...DESK, "--repeat", count];
   }],
   "library: chats at once": [20, (box, count) => {
-    cycles(box, 3);
-    return [CHATS, count];
+    tickets(box, { allow: ["*"] });
+    return [LIBRARY, "chats", count];
+  }],
+  "library: rows with rules and keys": [500, (box, count) => {
+    tickets(box, { rules: RULES });
+    return [LIBRARY, "rows", count];
   }],
 };
 
@@ -79,7 +119,7 @@ async function measure(box, args, { program, script }) {
   const runs = [];
   while (runs.length < (runs[0]?.ms > 3000 ? 1 : 3)) {
     const words = typeof args === "function" ? args() : args;
-    runs.push(await timed(box, [...words[0] === CHATS ? script : program, ...words], { env }));
+    runs.push(await timed(box, [...words[0] === LIBRARY ? script : program, ...words], { env }));
   }
   const [ms, mb] = ["ms", "mb"].map((figure) => Math.round(median(runs.map((run) => run[figure]))));
   return ms > 100 ? `${ms} ms, ${mb} MB` : `${ms} ms`; // memory is read too seldom to catch a shorter run
@@ -97,4 +137,5 @@ for (const [name, [usual, setUp]] of Object.entries(CASES)) {
     });
   }
 }
+postgres?.close();
 printTable(rows);

@@ -1,8 +1,10 @@
 // The jobs that toolloop and its peers are compared on. Each gives its figures by name; less is better in all.
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ANSWER, say, use } from "../tests/support/api.js";
 import { referenceServer } from "../tests/support/binary.js";
 import { billedTokens } from "./billing.js";
+import { distantLink } from "./link.js";
 import { manyTools, median, range } from "./measure.js";
 
 const DONE = [say(ANSWER)];
@@ -27,6 +29,45 @@ async function job(box, run) {
   const figures = { "Job, first run: ms added": await added(), "Job, repeat run: ms added": await added() };
   assert.equal(box.ledger().length, 8);
   return figures;
+}
+
+/** A distant API, 150 tools, and one server that takes 2.5 s to start and that the job does not use. */
+async function distant(box, run) {
+  const [FIRST_TOKEN_MS, BLOCK_MS, ROUND_TRIP_MS] = [600, 100, 60];
+  const order = (n) => ({
+    id: crypto.randomUUID(),
+    dollars: Math.round(n * 731.3) % 900,
+    status: n % 3 ? "shipped" : "pending",
+  });
+  const search = { read: true, run: ({ page }, { sleep, spec }) => sleep(200, spec.pages[page]) };
+  const pages = range(6).map(() => JSON.stringify(range(150).map(order)));
+  const mcpServers = {
+    shop: box.server({
+      tools: { search, stock: { read: true }, price: { read: true }, refund: {} },
+      pages,
+      brief: true,
+    }),
+    tracker: box.server({ tools: manyTools(150), before: ({ sleep }) => sleep(2500) }, "tracker"),
+  };
+  const replies = [
+    ...range(6).map((page) => [use("search", { page }), use("stock"), use("price")]),
+    [use("refund")],
+    DONE,
+  ];
+  // Each block is sent once it has been written.
+  const paced = (content) => ({
+    content,
+    delayMs: FIRST_TOKEN_MS + BLOCK_MS,
+    afterBlock: (at) => at + 1 < content.length && sleep(BLOCK_MS),
+  });
+  box.replies(...replies.map(paced));
+  const unavoidable = replies.length * (FIRST_TOKEN_MS + ROUND_TRIP_MS) + replies.flat().length * BLOCK_MS;
+  const link = await distantLink(box.api.url, { roundTripMs: ROUND_TRIP_MS, uplinkMbit: 20 });
+  const added = async () => (await run({ mcpServers, env: { ANTHROPIC_BASE_URL: link.url } })).ms - unavoidable;
+  const figures = { "Distant, first run: ms added": await added(), "Distant, repeat run: ms added": await added() };
+  link.close();
+  assert.equal(box.ledger().length, 2 * 19);
+  return { ...figures, "Distant: kB uploaded": link.uploaded / 2000 };
 }
 
 async function loop(box, run) {
@@ -76,8 +117,9 @@ const batch = (rows) => async (box, run) => {
 export const WORKLOADS = [
   { name: "start", rounds: 21, measure: start },
   { name: "job", rounds: 5, measure: job },
+  { name: "distant", rounds: 3, measure: distant },
   { name: "loop", rounds: 5, measure: loop },
   { name: "tokens", rounds: 1, measure: tokens },
-  { name: "batch", rounds: 3, measure: batch(500), peers: /anthropic/ },
-  { name: "batch", rounds: 3, measure: batch(5000), peers: /anthropic/ },
+  { name: "batch", rounds: 3, measure: batch(500), only: /toolloop|anthropic/ },
+  { name: "batch", rounds: 3, measure: batch(5000), only: /toolloop|anthropic/ },
 ];

@@ -1,5 +1,6 @@
 // Masks known secrets in text, however another program has spelled them.
 import { namesCredential, type Secret } from "./credentials.ts";
+import type { JsonObject } from "./json.ts";
 import { escapeRegExp } from "./text.ts";
 
 export const MASK = "[secret]";
@@ -46,10 +47,11 @@ function standsAsCredential(before: string, after: string): boolean {
 
 export function scrubber(secrets: readonly Secret[]): Scrub {
   const anywhere = patternOf(secrets.filter(({ ordinary }) => !ordinary));
+  const shortest = secrets.reduce((least, { value }) => Math.min(least, value.length), Infinity);
   const inPlace = patternOf(secrets.filter(({ ordinary }) => ordinary));
 
   function clean(given: string, key: string): string {
-    const text = anywhere ? given.replace(anywhere, MASK) : given;
+    const text = anywhere && given.length >= shortest ? given.replace(anywhere, MASK) : given;
     if (!inPlace) return text.toWellFormed();
     return text.replace(inPlace, (found: string, at: number) => {
       const before = at ? text.slice(Math.max(0, at - 80), at) : `${key}=`;
@@ -61,7 +63,11 @@ export function scrubber(secrets: readonly Secret[]): Scrub {
     if (typeof value === "string") return clean(value, key);
     if (typeof value !== "object" || value === null) return value;
     if (Array.isArray(value)) return value.map((item) => walk(item));
-    return Object.fromEntries(Object.entries(value).map(([name, item]) => [clean(name, ""), walk(item, name)]));
+    const copy: JsonObject = { ...value };
+    const names = Object.keys(copy);
+    for (const name of names) copy[name] = walk(copy[name], name);
+    if (names.every((name) => clean(name, "") === name)) return copy;
+    return Object.fromEntries(names.map((name) => [clean(name, ""), copy[name]]));
   }
   return <T>(value: T) => walk(value) as T;
 }

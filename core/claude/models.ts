@@ -62,8 +62,10 @@ const plainId = (model: string): string =>
   /claude-[a-z]+-\d+([-.]\d{1,2}(?!\d))?(?=-\d{8}|-v\d|[@:]|$)/.exec(model)?.[0].replace(".", "-") ??
     model.replace(/-\d{8}$/, "");
 
-const lookUp = (prices: Prices, model: string): Price | undefined =>
-  [model, plainId(model)].map((name) => Object.hasOwn(prices, name) ? prices[name] : undefined).find(Boolean);
+function lookUp(prices: Prices, model: string): Price | undefined {
+  if (Object.hasOwn(prices, model)) return prices[model];
+  return Object.keys(prices).length && Object.hasOwn(prices, plainId(model)) ? prices[plainId(model)] : undefined;
+}
 
 export function traitsOf(model: string, overrides: Prices): ModelTraits {
   const known = !!lookUp(PRICES, model);

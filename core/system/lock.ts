@@ -2,7 +2,7 @@
 // Each contender makes a file of its own and then looks for a live rival's, so two can never both go on.
 import { closeSync, existsSync, openSync, readFileSync, readlinkSync, rmSync, statSync, utimesSync } from "node:fs";
 import { hostname } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import process from "node:process";
 import { type Awaitable, sleep } from "../base/abort.ts";
 import { sha256 } from "../base/hash.ts";
@@ -70,7 +70,7 @@ export function rivalFor(folder: string, name: string, own?: string): string | u
 export function lock(folder: string, name: string, what: string): Lock {
   const { place, birth } = identity();
   const own = `${name}.${[place, process.pid, birth, serial++].join("-")}.lock`;
-  const file = join(folder, own);
+  const file = resolve(folder, own);
   closeSync(openSync(file, "w", 0o600));
   const rival = rivalFor(folder, name, own);
   if (rival) {

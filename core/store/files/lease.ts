@@ -1,10 +1,12 @@
 // A conversation that this process holds, in its journal file.
-import { clearImmediate, setImmediate } from "node:timers";
 import type { Entry } from "../../loop/events.ts";
 import { LineWriter } from "../../system/lines.ts";
 import type { Lock } from "../../system/lock.ts";
 import { type Lease, lostLease } from "../store.ts";
 import { journalFile } from "./folder.ts";
+
+/** The longest that an event stays in memory, when nothing asks for it to be written. */
+const WRITE_WITHIN_MS = 20;
 
 interface LeaseHooks {
   onWrite(): void;
@@ -19,7 +21,7 @@ export class FileLease implements Lease {
   readonly #hooks: LeaseHooks;
   #writer?: LineWriter;
   #lines: string[] = [];
-  #timer?: ReturnType<typeof setImmediate>;
+  #timer?: ReturnType<typeof setTimeout>;
   /** Once a write has failed, nothing more is taken, so that the journal never has a gap. */
   #failure?: unknown;
 
@@ -34,11 +36,10 @@ export class FileLease implements Lease {
   append(entry: Entry): void {
     if (this.#failure) throw this.#failure;
     this.#lines.push(JSON.stringify(entry));
-    // By then the calls of a reply have been sent, so that none of them waits for the disk.
-    this.#timer ??= setImmediate(() => {
+    this.#timer ??= setTimeout(() => {
       this.#timer = undefined;
       this.#write();
-    });
+    }, WRITE_WITHIN_MS);
   }
 
   flush(): void {
@@ -53,7 +54,7 @@ export class FileLease implements Lease {
   }
 
   close(): void {
-    clearImmediate(this.#timer);
+    clearTimeout(this.#timer);
     this.#write();
     this.#writer?.close();
     this.#hooks.onClose();
