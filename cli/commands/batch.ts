@@ -4,7 +4,7 @@ import { kindOf } from "../../core/batch/pool.ts";
 import { oneLine } from "../../core/views/format.ts";
 import { checkFitsCluster, checkRoad, onlyWarnings, optionsFrom, settlementFrom, withAgent } from "../agent.ts";
 import type { Flags } from "../flags.ts";
-import { garbageCollector } from "../memory.ts";
+import { keepCollectingGarbage } from "../memory.ts";
 import { stopper } from "../signals.ts";
 import { summarise } from "../ui/batch_report.ts";
 import { screen, showProgress, warn } from "../ui/report.ts";
@@ -42,17 +42,13 @@ export async function batch(flags: Flags<"batch">, template?: string): Promise<n
 }
 
 async function runRows(work: Batch): Promise<void> {
-  // Collecting costs more with more rows, so it gets rarer.
-  const collectEvery = Math.max(150, Math.ceil(work.rows.length / 50));
-  const collect = await garbageCollector();
-  let finished = 0;
+  await keepCollectingGarbage();
   let failures = 0;
   showProgress(work.pool, "row");
   for await (const result of work.run()) {
     if (kindOf(result) === "failed" && ++failures <= FAILURES_SHOWN) {
       warn(oneLine(`Row ${result.id}: ${result.error}`, 300));
     }
-    if (++finished % collectEvery === 0) collect();
   }
   screen.status();
 }

@@ -6,6 +6,7 @@ import { junit } from "../../core/views/junit.ts";
 import { describeEval, testCasesOf } from "../../core/views/terminal/eval.ts";
 import { checkRoad, onlyWarnings, optionsFrom, withAgent } from "../agent.ts";
 import type { Flags } from "../flags.ts";
+import { keepCollectingGarbage } from "../memory.ts";
 import { stopper } from "../signals.ts";
 import { commandLine, recordFlags } from "../ui/hints.ts";
 import { complain, print, screen, showProgress } from "../ui/report.ts";
@@ -20,6 +21,7 @@ export async function evaluate(flags: EvalFlags, paths: string[]): Promise<numbe
   const options = await optionsFrom({ ...trialFlags, model: models?.[0] });
   return await withAgent({ ...options, ...onlyWarnings }, async (agent) => {
     await checkRoad(agent);
+    await keepCollectingGarbage();
     const report = await runEval(agent, paths, {
       ...{ models, repeat, judgeModel, baseline, parallel, economy, maxBudgetUsd, signal },
       onStart: (pool) => showProgress(pool, "trial"),

@@ -239,7 +239,7 @@ export class Batch {
     try {
       if (job.begun && !chat.state.prompts.length) throw lostRecord(`in ${agent.wiring.store?.place}`);
       // Its calls may have been settled some other way since they were listed.
-      const calls = job.decision?.calls!.filter((id) => chat.waiting.some((call) => call.id === id));
+      const calls = job.decision?.calls?.filter((id) => chat.waiting.some((call) => call.id === id));
       if (calls?.length) await chat.decide({ ...job.decision!, calls });
       const result = await chat.run(prompt, {
         once: !job.begun,

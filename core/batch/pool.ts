@@ -1,4 +1,5 @@
 // Runs tasks a bounded number at a time, under one budget, and keeps a ledger of them. Batches and evals both use it.
+import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { pMapIterable } from "p-map";
 import { abortOutcome } from "../base/abort.ts";
 import { wholeNumber } from "../base/kinds.ts";
@@ -133,7 +134,9 @@ export class Pool<T extends Task> {
     const running = new Set<Promise<unknown>>();
     let isLeft = false;
     const start = async (task: T, index: number): Promise<[T, Result | undefined]> => {
-      if (index && model && !this.economy) await warmed;
+      // A row that only queues a request waits for nothing, so timers and signals would get no turn.
+      if (this.economy) await yieldToOthers();
+      else if (index && model) await warmed;
       if (isLeft || !this.#mayStart(task)) return [task, void warm()];
       const result = this.#runOne(task, model, warm).finally(() => running.delete(result));
       running.add(result);

@@ -37,13 +37,12 @@ export class BatchesApi {
   /** The batches that may have been made at this time or later. */
   async since(at: number, signal: AbortSignal): Promise<MessageBatch[]> {
     const found: MessageBatch[] = [];
-    for (let after_id: string | undefined;;) {
-      const options = { ...READING, signal, query: { limit: 100, after_id } };
+    while (true) {
+      const options = { ...READING, signal, query: { limit: 100, after_id: found.at(-1)?.id } };
       const page = await (await this.#client()).get<{ data: MessageBatch[]; has_more: boolean }>(PATH, options);
       const recent = page.data.filter(({ created_at }) => Date.parse(created_at) >= at - CLOCK_SKEW_MS);
       found.push(...recent);
       if (!page.has_more || recent.length < page.data.length) return found;
-      after_id = recent.at(-1)!.id;
     }
   }
 

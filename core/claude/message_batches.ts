@@ -23,7 +23,7 @@ import { Reply } from "./reply.ts";
 
 const MAX_REQUESTS = 100_000;
 /** The API takes 256 MB, but a batch is in memory while it is sent. */
-const MAX_BYTES = 16_000_000;
+const MAX_BYTES = 8_000_000;
 const POLL_MS = { first: 200, longest: 60_000 };
 /** How long a batch whose creation was cut short may take to be listed. */
 const LISTING_MS = 15_000;
@@ -172,15 +172,24 @@ export class MessageBatches implements Model {
       for (let bytes = 0; to < admitted.length && to - from < MAX_REQUESTS && bytes < MAX_BYTES; to++) {
         bytes += admitted[to].bytes;
       }
-      const body = Buffer.from(
-        `{"requests":[${admitted.slice(from, to).map((place) => this.#queue!.readText(place))}]}`,
-      );
+      const body = this.#bodyOf(admitted.slice(from, to));
       await this.#explained(this.#create(body, { count: to - from, first: admitted[from].id }, signal), signal);
     }
     this.#queue?.close();
     this.#queue = undefined;
     this.#queued = [];
     return admitted.length > 0;
+  }
+
+  #bodyOf(requests: Place[]): Buffer {
+    const body = Buffer.alloc(requests.reduce((sum, { bytes }) => sum + bytes, '{"requests":[}'.length));
+    let at = body.write('{"requests":[');
+    for (const place of requests) {
+      at += this.#queue!.readInto(body, at, place);
+      at += body.write(",", at);
+    }
+    body.write("]}", at - 1);
+    return body;
   }
 
   async #create(body: Uint8Array, contents: Pick<Intent, "count" | "first">, signal: AbortSignal): Promise<void> {

@@ -166,7 +166,8 @@ export function toolloopWorkflow(agent: Agent, live: Live): ReturnType<typeof wo
     } catch (error) {
       return void await publish(failedResult(outcomeOf(error)));
     }
-    for (let decision: Settlement | undefined;; round++) {
+    let decision: Settlement | undefined;
+    for (;; round++) {
       const signal = await steps.begin(
         given.settings?.timeoutMs ?? await ctx.run("limit", () => agent.wiring.options.timeoutMs),
       );

@@ -120,10 +120,14 @@ export class LineWriter {
     return statSync(this.#file, { throwIfNoEntry: false })?.ino === fstatSync(this.#fd).ino;
   }
 
-  /** The line at this place, without its end. */
-  readText({ from, bytes }: Place): string {
-    const buffer = Buffer.allocUnsafe(bytes - 1);
-    return buffer.toString("utf8", 0, readSync(this.#fd, buffer, 0, buffer.length, from));
+  /** Copies the line at this place, without its end. Gives its length. */
+  readInto(buffer: Buffer, at: number, { from, bytes }: Place): number {
+    return readSync(this.#fd, buffer, at, bytes - 1, from);
+  }
+
+  readText(place: Place): string {
+    const buffer = Buffer.allocUnsafe(place.bytes);
+    return buffer.toString("utf8", 0, this.readInto(buffer, 0, place));
   }
 
   async sync(): Promise<void> {
