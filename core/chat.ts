@@ -3,7 +3,6 @@ import type { Message, MessageParam } from "@anthropic-ai/sdk/resources/messages
 import { setMaxListeners } from "node:events";
 import { abortOutcome, timeLimit } from "./base/abort.ts";
 import { replyText } from "./base/content.ts";
-import { sameJson } from "./base/json.ts";
 import {
   errorOf,
   type Outcome,
@@ -12,19 +11,18 @@ import {
   usageError,
   wasAnswered,
   wasStopped,
-  withCause,
 } from "./base/outcome.ts";
 import type { Scrub } from "./base/secrets.ts";
-import { type Event, JOURNAL_VERSION, type Settings } from "./loop/events.ts";
+import { recordEnd, recordLostWrites, recordStart, tellOfWait } from "./bookends.ts";
+import type { Event, Settings } from "./loop/events.ts";
 import { loop } from "./loop/loop.ts";
 import { Recorder } from "./loop/recorder.ts";
 import { describeWaiting, type Result, resultOf, type WaitingCall } from "./loop/result.ts";
 import type { Ended, Run } from "./loop/run.ts";
-import { abandonedCalls, interruptedWrites } from "./loop/schedule.ts";
-import { isQueued, type State, totalsOf, uncheckedWrites } from "./loop/state.ts";
+import { type State, uncheckedWrites } from "./loop/state.ts";
 import type { Notice } from "./loop/toolset.ts";
 import type { Usage } from "./loop/usage.ts";
-import { checkIsSame, type Opening, seedOf, settingsOf } from "./opening.ts";
+import { checkIsSame, type Opening, settingsOf } from "./opening.ts";
 import type { AgentOptions, ConversationSettings, OpenOptions, Prompt, RunOptions, Settlement } from "./options.ts";
 import { gateFor, HookError, type Plan, type Planning, planRun } from "./plan.ts";
 import { decisionsFor, NotWaiting, systemUser } from "./rules/decisions.ts";
@@ -137,7 +135,7 @@ export class Chat implements AsyncDisposable {
     await this.#whenIdle();
     const write = uncheckedWrites(this.state).find(({ id }) => id === call);
     if (!write) throw new NotWaiting(this.state, call);
-    this.#recordLostWrites();
+    recordLostWrites(this.#recorder);
     await this.#settle([{ type: "checked", id: call, name: write.name, done, by }]);
   }
 
@@ -205,7 +203,7 @@ export class Chat implements AsyncDisposable {
       const planned = await planRun(this.#planning, prompt, options, stop, signal);
       const decisions = decision ? await this.#decisionsFor(decision) : [];
       plan = planned;
-      this.#open(plan, decisions);
+      recordStart(this.#planning, plan, decisions);
       if (plan.prompt || !wasAnswered(this.state.outcome?.kind)) {
         stopListening = ports.tools.listen?.((notice) => this.#recordOrStop(notice, stop));
       }
@@ -220,30 +218,6 @@ export class Chat implements AsyncDisposable {
       stop.abort(FINISHED); // a read that was started ahead, or a wait for the servers, may be left
       await this.#finish(plan, ended ?? this.#leftAtReply(plan!.run), startedAt);
     }
-  }
-
-  /** Records all that comes before the run's first step. */
-  #open({ prompt, run }: Plan, decisions: Event[]): void {
-    const { header, messages, ports } = this.#opening;
-    const { state } = this;
-    const record = (event: Event) => this.#recorder.record(event);
-    if (!state.id) record({ type: "session", version: JOURNAL_VERSION, ...header });
-    if (!sameJson(state.settings, this.#settings)) record({ type: "settings", settings: this.#settings });
-    if (messages?.length && !state.messages.length) {
-      record({ type: "history", messages: seedOf(messages, ports.tools.scrub) });
-    }
-    this.#recordLostWrites();
-    if (prompt) {
-      for (const result of abandonedCalls(state)) record({ type: "tool_result", ...result });
-      record(prompt);
-    }
-    decisions.forEach(record);
-    // A run over Message Batches stops at each request, and its steps count from where it first began.
-    run.firstRound = isQueued(state) ? state.roundsAtEnd : state.rounds;
-  }
-
-  #recordLostWrites(): void {
-    for (const result of interruptedWrites(this.state)) this.#recorder.record({ type: "tool_result", ...result });
   }
 
   async *#replies(run: Run): AsyncGenerator<Message, Ended> {
@@ -266,42 +240,11 @@ export class Chat implements AsyncDisposable {
   async #finish(plan: Plan | undefined, { waiting = [], ...outcome }: Ended, startedAt: number): Promise<void> {
     const { state } = this;
     const isNews = state.open.some(({ id, shown }) => waiting.includes(id) && !shown);
-    this.outcome = plan ? await this.#recordEnd(outcome, waiting, isNews) : outcome;
+    this.outcome = plan ? await recordEnd(this.#recorder, outcome, waiting, isNews) : outcome;
     const value = wasAnswered(this.outcome.kind) ? plan?.check?.(state.job.answer).value : undefined;
     this.result = resultOf(state, this.outcome, this.#opening.ports.clock.now() - startedAt, value);
-    if (isNews && this.outcome.kind === "waiting") await this.#tellOfWait();
+    if (isNews && this.outcome.kind === "waiting") await tellOfWait(this.#planning);
     this.#active = undefined;
-  }
-
-  async #recordEnd(outcome: Outcome, waiting: string[], isNews: boolean): Promise<Outcome> {
-    const { state } = this;
-    const { cause: _, ...recorded } = outcome;
-    // Firing a job again that is done or still waits adds nothing to the record, and a queued request is not an end.
-    const isSettled = wasAnswered(outcome.kind) || outcome.kind === "waiting" && !isNews;
-    const isUnchanged = isSettled && sameJson(recorded, state.outcome);
-    try {
-      const totals = totalsOf(state);
-      totals.waiting ||= waiting.length > 0 && state.home !== "trial";
-      if (!isUnchanged && outcome.kind !== "queued") {
-        this.#recorder.record({ type: "end", outcome: recorded, waiting, totals });
-      }
-      await this.#opening.ports.journal?.flush();
-      return outcome;
-    } catch (error) {
-      return outcome.kind === "failed" ? outcome : outcomeOf(error);
-    }
-  }
-
-  async #tellOfWait(): Promise<void> {
-    const { onWait, ports } = this.#opening;
-    await onWait?.({ session_id: this.id, agent: this.state.agent ?? null, waiting_calls: this.waiting }).catch(
-      (error) => {
-        const text = ports.tools.scrub(
-          `Nobody may have been told that calls wait, because onWait failed: ${withCause(error)}`,
-        );
-        this.#recorder.show({ type: "warning", at: ports.clock.now(), text });
-      },
-    );
   }
 
   /** Notices arrive from outside the loop, so a journal failure must reach it through the signal. */

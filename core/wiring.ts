@@ -2,13 +2,14 @@
 import process from "node:process";
 import { credentialsIn } from "./base/credentials.ts";
 import { idFrom } from "./base/hash.ts";
-import { defined, isString } from "./base/json.ts";
+import { defined, isString, type JsonObject } from "./base/json.ts";
 import { type ToolloopError, usageError } from "./base/outcome.ts";
+import { isStandard, jsonSchemaOf, type Schema } from "./base/standard_schema.ts";
 import { variablesIn } from "./base/template.ts";
 import { Claude } from "./claude/claude.ts";
 import type { Prices } from "./claude/models.ts";
 import { roadSecrets } from "./claude/providers.ts";
-import { checkSettings, combine, withFilesRead, within } from "./definition.ts";
+import { checkSettings, combine, DEFAULTS, withFilesRead, within } from "./definition.ts";
 import type { Entry, Header, Settings } from "./loop/events.ts";
 import { type Ports, systemClock } from "./loop/ports.ts";
 import type { View } from "./loop/recorder.ts";
@@ -161,6 +162,16 @@ export class Wiring {
       ...defined(overrides),
       release: () => Promise.all([lease?.close(), spans?.flush()]),
     };
+  }
+
+  /** The model of a new conversation, as it was named. */
+  get model(): string {
+    return this.options.model || process.env.ANTHROPIC_MODEL || DEFAULTS.model;
+  }
+
+  get outputSchema(): JsonObject | undefined {
+    const given = this.options.output as Schema | JsonObject | undefined;
+    return given && isStandard(given) ? jsonSchemaOf(given) : given;
   }
 
   get fixedArguments(): unknown {

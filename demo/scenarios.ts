@@ -90,7 +90,8 @@ export const SCENARIOS: Scenario[] = [
     }, {
       prompt: "Confirm that none is still open.",
       *script() {
-        const orders = yield* ordersOf("Alpine Cycles"), open = orders.filter(isOpen).length;
+        const orders = yield* ordersOf("Alpine Cycles");
+        const open = orders.filter(isOpen).length;
         const verdict = open ? `${open} are still open:` : "None is open:";
         return [verdict, ...orders.map((order) => `- ${describe(order)}, ${order.status}`)].join("\n");
       },

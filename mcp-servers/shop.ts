@@ -62,7 +62,8 @@ function migrate(shop: Shop): void {
   const read = (sql: string) => Number(Object.values(shop.prepare(sql).get()!)[0]);
   // Two servers may start at once. The second waits here, and then finds the work done.
   shop.exec("BEGIN IMMEDIATE");
-  const version = read("PRAGMA user_version"), ours = read("PRAGMA application_id") === APPLICATION_ID;
+  const version = read("PRAGMA user_version");
+  const ours = read("PRAGMA application_id") === APPLICATION_ID;
   if (!ours && read("SELECT count(*) FROM sqlite_schema")) throw new Error("it is another program's database");
   if (version > MIGRATIONS.length) throw new Error("it is from a newer toolloop");
   for (const [done, migration] of MIGRATIONS.entries()) {

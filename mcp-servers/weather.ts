@@ -80,7 +80,8 @@ export function weatherServer({ baseUrl, timeoutMs }: WeatherOptions): McpServer
     }),
     annotations: { readOnlyHint: true, openWorldHint: true },
   }, async ({ city }, context) => {
-    const timeout = AbortSignal.timeout(timeoutMs), signal = AbortSignal.any([timeout, context.mcpReq.signal]);
+    const timeout = AbortSignal.timeout(timeoutMs);
+    const signal = AbortSignal.any([timeout, context.mcpReq.signal]);
     const [name, region] = city.split(",").map((part) => part.trim());
     try {
       const { results } = await get(

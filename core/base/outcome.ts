@@ -63,8 +63,8 @@ export const messageOf = (error: unknown): string => error instanceof Error ? er
 
 /** `fetch` says only that it failed, and leaves why to its cause. */
 export function withCause(error: unknown): string {
-  const message = messageOf(error),
-    cause = error instanceof Error && error.cause instanceof Error && error.cause.message;
+  const message = messageOf(error);
+  const cause = error instanceof Error && error.cause instanceof Error && error.cause.message;
   return cause && !message.includes(cause) ? `${message}: ${cause}` : message;
 }
 

@@ -1,27 +1,24 @@
 // One job for each row, on one agent.
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import process from "node:process";
+
 import type { Agent } from "../agent.ts";
 import { unlessAborted } from "../base/abort.ts";
-import { fieldsOf, isString, type JsonObject } from "../base/json.ts";
+import { fieldsOf, isString } from "../base/json.ts";
 import { endingOf, usageError } from "../base/outcome.ts";
-import { isStandard, jsonSchemaOf, type Schema } from "../base/standard_schema.ts";
 import { fill } from "../base/template.ts";
-import { foldName } from "../base/text.ts";
-import { resolveModel } from "../claude/models.ts";
-import { DEFAULTS, type Definition } from "../definition.ts";
 import type { Result } from "../loop/result.ts";
 import type { Vars } from "../loop/toolset.ts";
-import { type Settlement, withAttachments } from "../options.ts";
+import { withAttachments } from "../options.ts";
 import { checkedTools } from "../tools/direct.ts";
 import type { Wiring } from "../wiring.ts";
+import { type BatchDecision, checkDecision, decisionFor } from "./decisions.ts";
 import { Ledger, type Task } from "./ledger.ts";
 import { checkOutput, textOfOutput, writeOutput } from "./output.ts";
 import { Pool, type PoolOptions } from "./pool.ts";
 import { readRows, type Row, type Rows, rowsFrom } from "./rows.ts";
 import { lostRecord, openRow, type RemoteRow, rowBudget, type RowJob, type RowRequest } from "./runner.ts";
-import { answerSettings, checkTerms, termsOf } from "./terms.ts";
+import { checkTerms, termsOfBatch } from "./terms.ts";
 import { oldTerms, upgrade } from "./upgrade.ts";
 
 export interface BatchOptions extends PoolOptions {
@@ -38,8 +35,7 @@ export interface BatchOptions extends PoolOptions {
   output?: string;
   /** Only this many of the first rows. */
   limit?: number;
-  /** Settles the calls that have been listed: all of them, those up to one `listing`, or those of `rows` or `calls`. */
-  decision?: Settlement & { rows?: string[]; listing?: number };
+  decision?: BatchDecision;
   /** The address of a Restate cluster to run the rows on. */
   cluster?: string;
 }
@@ -77,27 +73,7 @@ export class Batch {
       ? { ...readRows(input, { fields, idField }), folder: dirname(input) }
       : rowsFrom(input, { fields, idField });
 
-    const schema = wiring.options.output as Schema | JsonObject | undefined;
-    const structured = schema && await import("../loop/output.ts");
-    await structured?.checkOf(schema!);
-    const model = wiring.options.model || process.env.ANTHROPIC_MODEL || DEFAULTS.model;
-    const settings = answerSettings({
-      ...wiring.options as Definition,
-      model: cluster ? resolveModel(model) : wiring.claude.resolve(model),
-    });
-    const names = fields.map(({ name }) => foldName(name)).sort();
-    const terms = termsOf({
-      prompt,
-      idField,
-      key,
-      attach,
-      vars: options.vars,
-      cluster: !!cluster,
-      fields: names,
-      output: structured?.outputOf(schema!).schema,
-      ...wiring.tools.scrub(settings),
-    });
-
+    const terms = await termsOfBatch(wiring, options, fields.map(({ name }) => name));
     const ledger = Ledger.open(output && `${output}.state`, `The output ${output}`);
     try {
       const upgrading = { ledger, terms, store: wiring.store };
@@ -136,25 +112,22 @@ export class Batch {
     const oldIds = new Map([...ledger.rows.values()].flatMap(({ id, alias }) => alias ? [[alias, id]] : []));
     for (const row of input.rows) row.id = oldIds.get(row.id) ?? row.id;
     const present = new Set(input.rows.map(({ id }) => id));
-    const departed = [...ledger.rows.values()].filter(({ id }) => !present.has(id)).map(({ id, hash }) => ({
-      id,
-      hash,
-    }));
+    const departed = [...ledger.rows.values()].flatMap(({ id, hash }) => present.has(id) ? [] : [{ id, hash }]);
     const rows = input.rows.filter(({ id }, at) => at < limit || ledger.rows.has(id));
     this.rows = [...rows, ...departed];
     this.#checkRows(rows);
 
     // A row that has left the input is not gone on with, but what it has waiting can still be settled.
-    const tasks = [...rows, ...departed.filter((row) => this.#decisionFor(row))];
+    const tasks = [...rows, ...departed.filter((row) => decisionFor(ledger, row, decision))];
     this.pool = new Pool<BatchRow>(tasks, {
       ledger,
       claude: remote ? undefined : agent.wiring.claude,
       run: async (row, job) =>
         remote ? await remote(await this.#requestOf(row, job), job) : await this.#runHere(row, job),
       sessionOf: (row) => this.#keyOf(row) === undefined ? undefined : agent.wiring.idOfKey(this.#keyOf(row)!),
-      decisionFor: (row) => this.#decisionFor(row),
+      decisionFor: (row) => decisionFor(ledger, row, decision),
     }, options);
-    if (decision) this.#checkDecision(decision);
+    if (decision) checkDecision(ledger, this.pool.pending, decision);
   }
 
   #varsOf({ vars }: BatchRow): Vars | undefined {
@@ -197,29 +170,6 @@ export class Batch {
     const { wiring } = this.#agent;
     wiring.warm();
     await unlessAborted(checkedTools(wiring), this.#options.signal ?? new AbortController().signal);
-  }
-
-  /** A decision covers only calls that have been listed, so that running it again cannot settle a later one unseen. */
-  #decisionFor({ id }: Task): Settlement | undefined {
-    const { rows, listing = Infinity, ...settlement } = this.#options.decision ?? {};
-    if (!this.#options.decision || rows && !rows.includes(id)) return undefined;
-    const named = this.#options.decision.calls;
-    const calls = (this.ledger.rows.get(id)?.standing?.waiting_calls ?? []).map((call) => call.id)
-      .filter((call) => (named?.includes(call) ?? true) && (this.ledger.listingOf(id, call) ?? NaN) <= listing);
-    return calls.length ? { ...settlement as Settlement, calls } : undefined;
-  }
-
-  #checkDecision({ calls = [], rows = [], verdict }: NonNullable<BatchOptions["decision"]>): void {
-    const covered = this.pool.pending.flatMap((row) =>
-      (this.#decisionFor(row)?.calls ?? []).map((call) => ({ row: row.id, call }))
-    );
-    const stray = calls.find((id) => !covered.some(({ call }) => call === id)) ??
-      rows.find((id) => !covered.some(({ row }) => row === id));
-    if (stray !== undefined) throw usageError(`"${stray}" is not waiting for a decision.`);
-    if (!this.pool.pending.length) throw usageError("No row is waiting for a decision.");
-    if (fieldsOf(verdict).input && covered.length !== 1) {
-      throw usageError(`A change is for one call, and this would settle ${covered.length}. Name the call.`);
-    }
   }
 
   async #requestOf(row: BatchRow, { begun }: RowJob): Promise<RowRequest> {
@@ -292,8 +242,7 @@ export class Batch {
   writeOutput(): void {
     const { output, idField } = this.#options;
     if (output === undefined) return;
-    const given = this.#agent.wiring.options.output as Schema | JsonObject | undefined;
-    const fields = Object.keys(fieldsOf(given && (isStandard(given) ? jsonSchemaOf(given) : given).properties));
+    const fields = Object.keys(fieldsOf(this.#agent.wiring.outputSchema?.properties));
     const columns = [...new Set(this.#input.rows.flatMap(({ pairs }) => pairs.map(([name]) => name)))];
     const { rows, pool } = this;
     const lines = function* () {

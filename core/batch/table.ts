@@ -62,7 +62,8 @@ const DIALECTS: Dialect[] = [
 
 /** The rows that are not blank. With `to_line` it is only a trial, and gives what it could read. */
 function cellsOf(text: string, { delimiter, ltrim }: Dialect, to_line?: number): Cells[] {
-  const rows: Cells[] = [], lenient = { relax_column_count: true, relax_quotes: true };
+  const rows: Cells[] = [];
+  const lenient = { relax_column_count: true, relax_quotes: true };
   let line = 1;
   const on_record = (cells: string[], { lines }: { lines: number }) => {
     if (cells.some((cell) => cell.trim())) rows.push({ line, cells });
@@ -104,7 +105,8 @@ const isTotal = (cells: string[], width: number): boolean =>
 function* delimited(text: string, file: string, needed: string[]): Generator<Fields> {
   const header = findHeader(text, needed);
   if (!header) return;
-  const names = header.cells.map((cell) => cell.trim()), folded = names.map(foldName);
+  const names = header.cells.map((cell) => cell.trim());
+  const folded = names.map(foldName);
   const missing = needed.find((name) => !folded.includes(foldName(name)));
   if (missing) {
     throw usageError(

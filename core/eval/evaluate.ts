@@ -1,7 +1,7 @@
 // Asks live models about each case, with today's tools and rules, as a batch of trials.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import process from "node:process";
+
 import type { Agent } from "../agent.ts";
 import { unlessAborted } from "../base/abort.ts";
 import { sha256 } from "../base/hash.ts";
@@ -54,9 +54,7 @@ export async function runEval(agent: Agent, paths: string | string[], options: E
   const cases = readCases([paths].flat());
   const baseline = isString(earlier) ? baselineOf(readObject(earlier, "The baseline"), earlier) : earlier?.cases;
   const { claude } = wiring;
-  const given = options.models?.length
-    ? options.models
-    : [wiring.options.model || process.env.ANTHROPIC_MODEL || DEFAULTS.model];
+  const given = options.models?.length ? options.models : [wiring.model];
   const models = [...new Set(given.map(claude.resolve))];
   const names = cases.map(({ name }) => name);
   if (wholeNumber(1).problemWith(repeat)) throw usageError("The repeat option must be a whole number, 1 or more.");
@@ -101,19 +99,11 @@ export async function runEval(agent: Agent, paths: string | string[], options: E
       result: (results.get(id) ?? pool.resultOf(id)) as Graded,
     }));
     const unfinished = all.filter(({ result }) => !result.failures);
-    if (unfinished.length && pool.stopped) {
-      throw new ToolloopError(
-        pool.stopped.kind,
-        `${pool.stopped.message} ${goingOn(all.length - unfinished.length, all.length)}`,
-      );
-    }
     if (unfinished.length) {
-      throw new ToolloopError(
-        "failed",
-        `A trial could not be run: ${unfinished[0].result.error} ${
-          goingOn(all.length - unfinished.length, all.length)
-        }`,
-      );
+      const failure = { kind: "failed", message: `A trial could not be run: ${unfinished[0].result.error}` } as const;
+      const { kind, message } = pool.stopped ?? failure;
+      const done = `${all.length - unfinished.length} of ${plural(all.length, "trial")} are done`;
+      throw new ToolloopError(kind, `${message} ${done}, and the same eval again goes on from there.`);
     }
     if (file) rmSync(file); // the next eval asks afresh
     const scores = scoresOf(models, names, all);
@@ -122,9 +112,6 @@ export async function runEval(agent: Agent, paths: string | string[], options: E
     ledger.close();
   }
 }
-
-const goingOn = (done: number, all: number): string =>
-  `${done} of ${plural(all, "trial")} are done, and the same eval again goes on from there.`;
 
 /** A case with no prompt takes the agent's own, and must have each variable that the job needs. */
 function checkIsWhole({ prompt, vars = {}, place }: Case, wiring: Wiring): void {

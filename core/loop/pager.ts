@@ -16,7 +16,8 @@ export const PAGER: OfferedTool["definition"] = {
 };
 
 function page(id: string, whole: string, offset: number, maxChars: number): Block[] {
-  const text = head(whole.slice(offset), maxChars).toWellFormed(), end = offset + text.length;
+  const text = head(whole.slice(offset), maxChars).toWellFormed();
+  const end = offset + text.length;
   const rest = `[Cut after character ${grouped(end)} of ${grouped(whole.length)}. The whole result is saved: ` +
     `for the next page, call ${PAGER.name} with ${JSON.stringify({ tool_use_id: id, offset: end })}.]`;
   return [text, end < whole.length ? rest : "[End of the result.]"].filter((part) => part.trim()).map(textBlock);
@@ -30,7 +31,9 @@ export function cap(id: string, content: Block[], maxChars: number): Pick<CallRe
 }
 
 export function readPage({ id, name, input }: Call, wholes: Map<string, string>, maxChars: number): CallResult {
-  const source = String(input.tool_use_id), offset = Number(input.offset), whole = wholes.get(source);
+  const source = String(input.tool_use_id);
+  const offset = Number(input.offset);
+  const whole = wholes.get(source);
   if (whole !== undefined && Number.isInteger(offset) && offset >= 0 && offset < whole.length) {
     return { id, name, ms: 0, status: "ok", content: page(source, whole, offset, maxChars) };
   }

@@ -54,7 +54,8 @@ export const failedResult = (outcome: Outcome, ms = 0): Result => resultOf(newSt
 
 /** One outcome decides both the exit code and the JSON. */
 export function resultOf<Output>(state: State, outcome: Outcome, ms: number, output?: Output): Result<Output> {
-  const { exit, subtype } = ENDINGS[outcome.kind], { job } = state;
+  const { exit, subtype } = ENDINGS[outcome.kind];
+  const { job } = state;
   return {
     type: "result",
     subtype,

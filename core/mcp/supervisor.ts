@@ -1,18 +1,18 @@
 // One server over time: its start, its restarts, its tool list and its calls.
-import type { ElicitRequest, ElicitResult, JSONRPCMessage, RequestOptions } from "@modelcontextprotocol/client";
+import type { JSONRPCMessage, RequestOptions } from "@modelcontextprotocol/client";
 import { MAX_TIMER_MS, sleep, unlessAborted } from "../base/abort.ts";
 import { textBlock } from "../base/content.ts";
 import { isString, sameJson } from "../base/json.ts";
 import { messageOf, ToolloopError } from "../base/outcome.ts";
 import type { Secrets } from "../base/secrets.ts";
-import { clip } from "../base/text.ts";
-import { type CallContext, failedOutput, type Notice, type ServerOutput, type ToolOutput } from "../loop/toolset.ts";
+import { type CallContext, failedOutput, type Notice, type ToolOutput } from "../loop/toolset.ts";
 import type { ServerConfig } from "./config/entry.ts";
 import type { Connection } from "./connection.ts";
 import type { Fault } from "./faults.ts";
 import { timeLimits } from "./time_limits.ts";
 import type { Login } from "./transport/oauth.ts";
 import { StdioTransport } from "./transport/stdio.ts";
+import { Voice, type VoiceOptions } from "./voice.ts";
 
 const STARTUP_MS = 30_000;
 /** How long a remote server may be away, as in a deploy, before that counts as a failure. */
@@ -22,17 +22,12 @@ const OUTAGE_POLL_MS = 300;
 const MAX_RESTARTS = 3;
 /** A server that has been given up on is not tried again for this long. */
 const REST_MS = 10_000;
-const LOG_TAIL_LINES = 12;
 
-export interface SupervisorOptions {
+export interface SupervisorOptions extends VoiceOptions {
   /** Replaces each server's own `timeout`. */
   toolTimeoutMs?: number;
-  /** Answers a server's question to the user. Without it, every question is declined. */
-  onElicit?(server: string, request: ElicitRequest["params"]): Promise<ElicitResult>;
   /** Sees each JSON-RPC message, with secrets masked. */
   onTrace?(server: string, direction: "sent" | "received", message: JSONRPCMessage): void;
-  /** Only one conversation uses these servers, so what they write can go in its record. */
-  exclusive?: boolean;
   login?: Login;
 }
 
@@ -52,7 +47,7 @@ export class Supervisor {
   connection?: Connection;
   readonly #options: SupervisorOptions;
   readonly #secrets: Secrets;
-  readonly #notify: (notice: Notice) => void;
+  readonly #voice: Voice;
   readonly #closing = new AbortController();
   /** The newest list. It is another object only when the server's answer differs. */
   #list?: ToolList;
@@ -62,10 +57,6 @@ export class Supervisor {
   #failure?: { error: ToolloopError; at: number };
   #stale = false;
   #starts = 0;
-  #questions = 0;
-  #logTail: string[] = [];
-  /** For each call in flight, the pages that the server has asked the user to open. */
-  readonly #inFlight = new Set<string[]>();
   /** Connections whose session is gone, and whose other calls may still be answered. */
   readonly #retired = new Set<Connection>();
 
@@ -73,7 +64,7 @@ export class Supervisor {
     this.config = config;
     this.#options = options;
     this.#secrets = secrets;
-    this.#notify = notify;
+    this.#voice = new Voice(config.name, options, notify);
   }
 
   /** The list, when it is known to be current with nothing to wait for. */
@@ -111,7 +102,7 @@ export class Supervisor {
       signal.throwIfAborted();
       this.#starts++;
       this.#stdio = this.config.command
-        ? new StdioTransport(this.config, (stream, text) => this.#log(stream, text))
+        ? new StdioTransport(this.config, (stream, text) => this.#voice.log(stream, text))
         : undefined;
       this.connection = await this.#patiently(() => this.#connect(signal), signal);
       this.#failure = undefined;
@@ -137,10 +128,10 @@ export class Supervisor {
     const { login, onTrace, exclusive } = this.#options;
     const connection = new (await sdk()).Connection(this.config, {
       login,
-      elicit: (request) => this.#elicit(request),
+      elicit: (request) => this.#voice.elicit(request),
       onToolsChanged: () => this.#stale = true,
-      warn: (text, details) => this.#warn(details && exclusive ? `${text} ${details}` : text),
-      log: (text) => this.#log("log", text),
+      warn: (text, details) => this.#voice.warn(details && exclusive ? `${text} ${details}` : text),
+      log: (text) => this.#voice.log("log", text),
       trace: onTrace && ((direction, message) => onTrace(name, direction, this.#secrets.scrub(message))),
       learn: this.#secrets.learn,
     });
@@ -169,7 +160,7 @@ export class Supervisor {
   }
 
   async #clearAway(signal: AbortSignal): Promise<void> {
-    this.#warn(`it is being restarted, as ${this.#stdio?.ending ?? "its connection ended"}.`);
+    this.#voice.warn(`it is being restarted, as ${this.#stdio?.ending ?? "its connection ended"}.`);
     await Promise.all([this.#stdio?.process.stop(false), sleep(100 * (2 ** this.#starts - 1), signal)]);
   }
 
@@ -188,7 +179,7 @@ export class Supervisor {
     try {
       await this.#patiently(() => this.#fetchList(this.connection!, options), this.#closing.signal);
     } catch (error) {
-      this.#warn(`it keeps its old tools: ${messageOf(error)}`);
+      this.#voice.warn(`it keeps its old tools: ${messageOf(error)}`);
     } finally {
       this.#refreshing = undefined;
     }
@@ -232,10 +223,10 @@ export class Supervisor {
 
     const { timeout, maxTimeout, name } = this.config;
     const silenceMs = this.#options.toolTimeoutMs ?? timeout;
-    const limits = timeLimits(context, { silenceMs, totalMs: maxTimeout }, () => this.#questions > 0);
+    const limits = timeLimits(context, { silenceMs, totalMs: maxTimeout }, () => this.#voice.isAsking);
     const stdio = this.#stdio;
     const pages: string[] = [];
-    this.#inFlight.add(pages);
+    this.#voice.inFlight.add(pages);
     try {
       const output = convertResult(await operation(connection, limits.options));
       this.#starts = 1;
@@ -253,51 +244,18 @@ export class Supervisor {
       const why = stdio?.ending ? `${stdio.ending}.${this.#lastWords()}` : fault.text;
       return { output: failedOutput(`The server "${name}" gave no result: ${why}`, "unknown"), fault };
     } finally {
-      this.#inFlight.delete(pages);
-      if (!this.#inFlight.size) { for (const old of this.#retired) if (this.#retired.delete(old)) old.client.close(); }
+      this.#voice.inFlight.delete(pages);
+      if (!this.#voice.inFlight.size) {
+        for (const old of this.#retired) old.client.close();
+        this.#retired.clear();
+      }
       limits.clear();
     }
   }
 
-  async #elicit(request: ElicitRequest["params"]): Promise<ElicitResult> {
-    const { name } = this.config;
-    const page = request.mode === "url" ? request.url : undefined;
-    this.#questions++;
-    try {
-      const answer = await this.#options.onElicit?.(name, request) ?? { action: "decline" as const };
-      // With several calls in flight nobody can tell whose question it is, and the page may be private.
-      const isClearWhose = this.#inFlight.size === 1 || this.#options.exclusive;
-      if (page && answer.action !== "accept" && isClearWhose) this.#inFlight.forEach((pages) => pages.push(page));
-      const text = `Asked "${request.message}"${page ? ` at ${page}` : ""}: ${answer.action}`;
-      this.#notify({
-        type: "server",
-        server: name,
-        stream: "status",
-        text,
-        elicited: { question: request.message, answer },
-      });
-      return answer;
-    } finally {
-      this.#questions--;
-    }
-  }
-
-  #warn(text: string): void {
-    this.#notify({ type: "warning", text: `Server "${this.config.name}": ${text}` });
-  }
-
-  #log(stream: ServerOutput["stream"], text: string): void {
-    // Stack frames would push the error itself out of view.
-    const lines = text.split("\n").filter((line) => line.trim() && !/^\s+at /.test(line));
-    this.#logTail = [...this.#logTail, ...lines.slice(-LOG_TAIL_LINES)].slice(-LOG_TAIL_LINES);
-    this.#notify({ type: "server", server: this.config.name, stream, text });
-  }
-
   /** Once a shared server has taken calls, what it wrote may be about anyone's. */
   #lastWords(): string {
-    if (this.#list && !this.#options.exclusive) return "";
-    const lines = this.#logTail.map((line) => `\n  | ${clip(this.#secrets.scrub(line), 300)}`);
-    return lines.length ? ` It last wrote:${lines.join("")}` : "";
+    return this.#list && !this.#options.exclusive ? "" : this.#voice.lastWords(this.#secrets.scrub);
   }
 
   async close(): Promise<void> {

@@ -1,8 +1,7 @@
 // An agent's jobs, run on a cluster, with each journal copied into the agent's own store.
 import type { Agent } from "../agent.ts";
-import { isString, type JsonObject } from "../base/json.ts";
+import { isString } from "../base/json.ts";
 import { endingOf, errorOf, outcomeOf, usageError } from "../base/outcome.ts";
-import { isStandard, jsonSchemaOf, type Schema } from "../base/standard_schema.ts";
 import { fill } from "../base/template.ts";
 import { lostRecord, type RemoteRow, type RowJob, type RowRequest } from "../batch/runner.ts";
 import { type Prices, resolveModel, traitsOf } from "../claude/models.ts";
@@ -21,14 +20,9 @@ import { Cluster } from "./client.ts";
 import type { ClusterJob } from "./protocol.ts";
 
 /** What the agent says about a job. Its servers, and what it allows, are for the workers to say. */
-function settingsOfJob({ options }: Wiring): NonNullable<ClusterJob["settings"]> {
-  const output = options.output as Schema | JsonObject | undefined;
+function settingsOfJob({ options, outputSchema }: Wiring): NonNullable<ClusterJob["settings"]> {
   const rules = options.rules?.filter((rule) => rule.allow === undefined);
-  return {
-    ...within(options, "conversation", "run"),
-    rules,
-    output: output && isStandard(output) ? jsonSchemaOf(output) : output,
-  };
+  return { ...within(options, "conversation", "run"), rules, output: outputSchema };
 }
 
 /** Gives the entries that the store lacked. */

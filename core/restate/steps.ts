@@ -167,7 +167,8 @@ export class Steps {
    * made the claim may send it. Any later attempt reports an unknown outcome.
    */
   async #run(group: Group): Promise<void> {
-    const { calls, write } = group, claimant = write ? await this.#step("claim", () => this.#attempt) : this.#attempt;
+    const { calls, write } = group;
+    const claimant = write ? await this.#step("claim", () => this.#attempt) : this.#attempt;
     const make = (call: Call, signal: AbortSignal): Promise<CallResult | null> | CallResult => {
       if (claimant !== this.#attempt) return ownResult(call, "unknown", `The worker was lost. ${UNKNOWN_OUTCOME}`);
       return write ? this.#live.guard(() => this.#call(call, group, signal)) : this.#call(call, group, signal);

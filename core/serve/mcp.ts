@@ -12,7 +12,7 @@ import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/server/valida
 import type { Agent } from "../agent.ts";
 import { fieldsOf, isString, type JsonObject, parseJson } from "../base/json.ts";
 import { endingOf } from "../base/outcome.ts";
-import { isStandard, jsonSchemaOf, type Schema } from "../base/standard_schema.ts";
+
 import { VERSION } from "../base/version.ts";
 import type { Entry } from "../loop/events.ts";
 import type { Result, WaitingCall } from "../loop/result.ts";
@@ -38,12 +38,6 @@ function argumentsOf({ wiring }: Agent): { name: string; optional: boolean }[] {
   const { prompt } = wiring.options;
   const variables = wiring.variablesOf(prompt);
   return prompt === undefined ? [{ name: "prompt", optional: false }, ...variables] : variables;
-}
-
-function outputSchemaOf({ wiring }: Agent): JsonObject | undefined {
-  const given = wiring.options.output as Schema | JsonObject | undefined;
-  const schema = given && isStandard(given) ? jsonSchemaOf(given) : given;
-  return schema?.type === "object" ? schema : undefined;
 }
 
 /** The schema requires nothing, because the key alone asks for a job's outcome. */
@@ -126,7 +120,7 @@ function answerIn({ mcpReq }: ServerContext): { key: string; decision?: Settleme
 }
 
 function register(server: McpServer, service: Service, agent: Agent, { askHost, signalOf, onEnd }: McpOptions): void {
-  const outputSchema = outputSchemaOf(agent);
+  const outputSchema = agent.wiring.outputSchema?.type === "object" ? agent.wiring.outputSchema : undefined;
   const wanted = argumentsOf(agent);
   const hasTemplate = agent.wiring.options.prompt !== undefined;
   const canAsk = ({ mcpReq }: ServerContext) =>

@@ -86,10 +86,12 @@ const JSON_FIXES: Record<string, string> = {
 
 /** Parses JSON that may have comments and trailing commas. An error names `source` and the line. */
 export function parseJsonc(text: string, source: string, firstLine = 1): Node {
-  const errors: ParseError[] = [], tree = parseTree(text, errors, { allowTrailingComma: true });
+  const errors: ParseError[] = [];
+  const tree = parseTree(text, errors, { allowTrailingComma: true });
   if (tree && !errors.length) return tree;
   if (!text.trim()) throw usageError(`${source}:${firstLine}: this is empty. It must hold a JSON object.`);
-  const [{ error, offset }] = errors, problem = printParseErrorCode(error).replace(/\B[A-Z]/g, " $&").toLowerCase();
+  const [{ error, offset }] = errors;
+  const problem = printParseErrorCode(error).replace(/\B[A-Z]/g, " $&").toLowerCase();
   const line = firstLine - 1 + lineAt(text, offset);
   throw usageError(`${source}:${line}: this is not valid JSON (${problem}). ${JSON_FIXES[problem] ?? USUAL_FIX}`);
 }

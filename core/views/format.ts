@@ -32,7 +32,8 @@ export const timestamp = (at: number): string => new Date(at).toISOString().repl
 export const minuteOf = (at: number): string => timestamp(at).slice(0, 16);
 
 export function spendingLine({ usage, costUsd }: Spending): string {
-  const read = grouped(usage.cache_read_input_tokens), written = grouped(usage.cache_creation_input_tokens);
+  const read = grouped(usage.cache_read_input_tokens);
+  const written = grouped(usage.cache_creation_input_tokens);
   const input = `${grouped(inputTokens(usage))} tokens in (${read} cache read, ${written} written)`;
   return `${input}, ${grouped(usage.output_tokens)} out · ${dollars(costUsd)}`;
 }

@@ -53,14 +53,16 @@ export function spansOf(
   };
 
   return (entry, model) => {
-    const { at } = entry, claude = { "gen_ai.provider.name": system, "gen_ai.request.model": model };
+    const { at } = entry;
+    const claude = { "gen_ai.provider.name": system, "gen_ai.request.model": model };
     if (!run && !["prompt", "request", "tool_call"].includes(entry.type)) return;
     run ??= start("invoke_agent", agent, at, { "gen_ai.agent.name": agent });
     switch (entry.type) {
       case "request":
         return void open.set("", start("chat", model, at, claude));
       case "response": {
-        const { message, failure, http } = entry, usage = usageOf(message?.usage);
+        const { message, failure, http } = entry;
+        const usage = usageOf(message?.usage);
         end(
           open.get(""),
           at,

@@ -29,7 +29,8 @@ export function convertInput(given: unknown): Input {
   const empty = given === undefined || given === null || Array.isArray(given) && !given.length || given === true;
   if (!empty && !isObject(given)) throw new Unrepairable("inputSchema is not an object");
   const { root, defs, repairs } = normalise(empty ? {} : given as JsonObject);
-  const top = root as JsonObject, flat = flatten(top, defs, [], { parts: 0 });
+  const top = root as JsonObject;
+  const flat = flatten(top, defs, [], { parts: 0 });
   if (!flat) throw new Unrepairable("inputSchema.type does not allow an object, and a tool's input is always one");
   if (top.type !== "object") repairs.add("root: type became object");
   const merged = ["$ref", "allOf", "anyOf", "oneOf"].filter((keyword) => keyword in top);
@@ -43,7 +44,8 @@ export function convertInput(given: unknown): Input {
   const reshaped = renamed.length > 0 || merged.length > 0;
   const survives = ([keyword]: [string, unknown]) =>
     !reshaped || ANNOTATIONS.has(keyword) || keyword === "additionalProperties" && !flat.rest.patternProperties;
-  const rest = Object.entries(flat.rest), rules = Object.fromEntries(rest.filter((entry) => !survives(entry)));
+  const rest = Object.entries(flat.rest);
+  const rules = Object.fromEntries(rest.filter((entry) => !survives(entry)));
   const notes = [
     flat.rest.description,
     ...flat.choices.map((branches) => describeChoice(branches, keys)),
@@ -59,7 +61,8 @@ export function convertInput(given: unknown): Input {
     ...Object.fromEntries(rest.filter(survives)),
     ...(notes && { description: notes }),
   };
-  const used = usedDefs([schema, rules], defs), originals = new Map(renamed.map(([key, legal]) => [legal, key]));
+  const used = usedDefs([schema, rules], defs);
+  const originals = new Map(renamed.map(([key, legal]) => [legal, key]));
   return {
     schema: { ...schema, ...(used.size && { $defs: Object.fromEntries(used) }) },
     repairs: [...repairs],
@@ -91,7 +94,8 @@ function flatten(
   };
   const inner = (part: Subschema) => flatten(part, defs, within, count);
 
-  const parts = (allOf as Subschema[]).map(inner), name = defName($ref);
+  const parts = (allOf as Subschema[]).map(inner);
+  const name = defName($ref);
   if ($ref && !within.includes(name)) parts.push(flatten(defs.get(name)!, defs, [...within, name], count));
   for (const part of parts) {
     if (!part) return undefined;
@@ -142,7 +146,8 @@ function combine(keyword: "allOf" | "anyOf", schemas: Subschema[]): Subschema {
 function describeChoice(branches: Flat[], keys: Map<string, string>): string {
   const describe = ({ properties, required, rest, choices }: Flat) => {
     const fields = [...new Set([...properties.keys(), ...required])].map((key) => {
-      const property = Object(properties.get(key)), fixed = "const" in property ? [property.const] : property.enum;
+      const property = Object(properties.get(key));
+      const fixed = "const" in property ? [property.const] : property.enum;
       const values = fixed ? `=${fixed.map((value: unknown) => JSON.stringify(value)).join("|")}` : "";
       return `${keys.get(key) ?? key}${required.includes(key) ? "" : "?"}${values}`;
     });

@@ -13,7 +13,8 @@ function assign(
   tidy: (name: string) => string,
 ): string[] {
   const cleaned = wanted.map(({ name }) => name.search(illegal) < 0 ? name : tidy(name.replace(illegal, "_")));
-  const claims = new Map<string, number>(), intact = new Map<string, number>();
+  const claims = new Map<string, number>();
+  const intact = new Map<string, number>();
   const tally = (counts: Map<string, number>, name: string) => counts.set(name, (counts.get(name) ?? 0) + 1);
   cleaned.forEach((name, at) => {
     tally(claims, name);

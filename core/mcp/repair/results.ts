@@ -48,7 +48,8 @@ export function convertResult(raw: unknown): ToolOutput {
   const { content, structuredContent, isError, resultType: _, _meta, ...others } = isObject(raw)
     ? raw
     : { content: raw } as JsonObject;
-  const given = [content ?? []].flat(), converted = given.map(convertBlock);
+  const given = [content ?? []].flat();
+  const converted = given.map(convertBlock);
   // With no content at all, the answer is in whatever else there is: 2024-10-07 called it toolResult.
   const structured = structuredContent ?? (content === undefined && Object.keys(others).length ? others : undefined);
   if (structured !== undefined && saysMore(structured, given)) converted.push(asText(JSON.stringify(structured)));

@@ -56,7 +56,9 @@ export interface Normalised {
 }
 
 export function normalise(document: JsonObject): Normalised {
-  const repairs = new Set<string>(), defs = new Map<string, Subschema>(), names = new Map<unknown, string>();
+  const repairs = new Set<string>();
+  const defs = new Map<string, Subschema>();
+  const names = new Map<unknown, string>();
   const note = (path: string, what: string) => void repairs.add(`${path || "root"}: ${what}`);
   const resolve = resolverOf(document);
 
@@ -82,9 +84,11 @@ export function normalise(document: JsonObject): Normalised {
       note(path, "was not a schema");
       return isString(given) ? visit({ type: given }, path, depth) : {};
     }
-    const schema: JsonObject = {}, at = (step: string | number) => path ? `${path}.${step}` : String(step);
+    const schema: JsonObject = {};
+    const at = (step: string | number) => path ? `${path}.${step}` : String(step);
     for (const [keyword, value] of Object.entries(upgrade(given, (what) => note(path, what)))) {
-      const shape = APPLICATORS.get(keyword), inner = (item: unknown, step: string) => visit(item, at(step), depth + 1);
+      const shape = APPLICATORS.get(keyword);
+      const inner = (item: unknown, step: string) => visit(item, at(step), depth + 1);
       if (shape === "one" && value !== null) schema[keyword] = inner(value, keyword);
       else if (shape === "list" && Array.isArray(value) && value.length) {
         schema[keyword] = value.map((item, index) => inner(item, `${keyword}[${index}]`));

@@ -82,7 +82,8 @@ export class OAuth implements OAuthClientProvider {
   }
 
   clientInformation(): StoredOAuthClientInformation | undefined {
-    const { clientId, clientSecret } = this.#config.oauth ?? {}, { client, redirectUrl } = load(this.#config);
+    const { clientId, clientSecret } = this.#config.oauth ?? {};
+    const { client, redirectUrl } = load(this.#config);
     if (clientId) {
       return { ...(client?.client_id === clientId && client), client_id: clientId, client_secret: clientSecret };
     }

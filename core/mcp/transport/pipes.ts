@@ -23,7 +23,8 @@ export const lostReply = (id: string | number, why: string): JSONRPCMessage => (
 export function readLog(pipe: Readable, onText: (text: string) => void): void {
   let partial = "";
   pipe.setEncoding("utf8").on("end", () => partial && onText(partial)).on("data", (chunk: string) => {
-    const text = partial + chunk, end = text.lastIndexOf("\n") + 1 || (text.length > MAX_LOG_LINE ? text.length : 0);
+    const text = partial + chunk;
+    const end = text.lastIndexOf("\n") + 1 || (text.length > MAX_LOG_LINE ? text.length : 0);
     partial = text.slice(end);
     if (end) onText(text.slice(0, end));
   });
@@ -36,7 +37,8 @@ export interface MessageHandlers {
 
 export function readMessages(pipe: Readable, handlers: MessageHandlers, maxBytes = MAX_MESSAGE_BYTES): void {
   const read = lineReader(handlers);
-  let pieces: Buffer[] = [], length = 0;
+  let pieces: Buffer[] = [];
+  let length = 0;
   const add = (piece: Buffer) => {
     length += piece.length;
     // Past the limit only the two ends are kept, because one of them has the id.
@@ -44,7 +46,8 @@ export function readMessages(pipe: Readable, handlers: MessageHandlers, maxBytes
     pieces.push(piece);
   };
   const endLine = () => {
-    const text = (pieces.length === 1 ? pieces[0] : Buffer.concat(pieces)).toString(), tooLong = length > maxBytes;
+    const text = (pieces.length === 1 ? pieces[0] : Buffer.concat(pieces)).toString();
+    const tooLong = length > maxBytes;
     pieces = [];
     length = 0;
     if (tooLong) unreadable(text, `the reply is larger than ${maxBytes / 2 ** 20} MiB`, handlers);
@@ -90,7 +93,8 @@ function deliver(json: string, { onMessage }: MessageHandlers): boolean {
 
 /** Fails the request that a broken reply belongs to, which would otherwise wait for its timeout. */
 function unreadable(line: string, why: string, { onMessage, onNoise }: MessageHandlers): void {
-  const start = line.slice(0, EDGE), end = line.slice(-EDGE);
+  const start = line.slice(0, EDGE);
+  const end = line.slice(-EDGE);
   const id = /^\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*(\d+)/.exec(start) ??
     /"id"\s*:\s*(\d+)\s*\}\s*$/.exec(end);
   const isReply = /^\s*\{.*"(result|error)"\s*:/.test(start) && (start + end).includes('"jsonrpc"');
@@ -100,7 +104,8 @@ function unreadable(line: string, why: string, { onMessage, onNoise }: MessageHa
 
 /** The message in the strict form that the SDK needs, or undefined for JSON that is only a log line. */
 function tidy({ jsonrpc, id, method, params, result, error }: JsonObject): JSONRPCMessage | undefined {
-  const hasId = typeof id === "string" || typeof id === "number", base = { jsonrpc: "2.0", ...(hasId && { id }) };
+  const hasId = typeof id === "string" || typeof id === "number";
+  const base = { jsonrpc: "2.0", ...(hasId && { id }) };
   if (typeof method === "string" && jsonrpc) {
     return { ...base, method, ...(isObject(params) && { params }) } as JSONRPCMessage;
   }

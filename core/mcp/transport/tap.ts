@@ -44,7 +44,9 @@ function standIn(method: string | undefined, result: JsonObject, mirrorsHeaders:
 
 /** Goes on a transport that is already connected. */
 export function tap(transport: Transport, mirrorsHeaders: boolean): void {
-  const methods = new Map<string, string>(), send = transport.send.bind(transport), deliver = transport.onmessage!;
+  const methods = new Map<string, string>();
+  const send = transport.send.bind(transport);
+  const deliver = transport.onmessage!;
   transport.send = (message, options) => {
     if ("method" in message && message.method === "notifications/cancelled") {
       methods.delete(String(message.params?.requestId));

@@ -64,13 +64,15 @@ function inLanes(bars: Bar[]): Bar[][] {
 export const endOf = (bars: Bar[]): number => bars.reduce((latest, { from, ms }) => Math.max(latest, from + ms), 0);
 
 export function waterfall(barsByCycle: Bar[][]): Markup {
-  const total = endOf(barsByCycle.flat()) || 1, percent = (ms: number) => (100 * ms / total).toFixed(2);
+  const total = endOf(barsByCycle.flat()) || 1;
+  const percent = (ms: number) => (100 * ms / total).toFixed(2);
   const key = [["model", "Claude"], ["read", "read"], ["write", "write"], ["bad", "failed"]];
   const draw = ({ kind, label, from, ms }: Bar) =>
     markup`<i class="${kind}" style="left:${percent(from)}%;width:${percent(ms)}%"
 title="${label}: ${duration(ms)}"></i>`;
   const row = (bars: Bar[], at: number) => {
-    const took = bars.length ? duration(endOf(bars) - Math.min(...bars.map(({ from }) => from))) : "", cycle = at + 1;
+    const took = bars.length ? duration(endOf(bars) - Math.min(...bars.map(({ from }) => from))) : "";
+    const cycle = at + 1;
     return markup`<a class="row" href="#cycle-${cycle}" aria-label="Cycle ${cycle}, ${took}">
 <span>${cycle}</span><span>${
       inLanes(bars).map((lane) => markup`<span class="track">${lane.map(draw)}</span>`)

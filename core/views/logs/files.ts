@@ -26,7 +26,8 @@ const SHARED: Record<Log, string> = {
 const checked = new Set<string>();
 
 function appendShared(logDir: string, name: string, text: string): void {
-  const file = join(logDir, name), stats = lstatSync(file, { throwIfNoEntry: false });
+  const file = join(logDir, name);
+  const stats = lstatSync(file, { throwIfNoEntry: false });
   if (!stats) makeLogFolder(logDir, dirname(name));
   else if (!checked.has(file) && (!stats.isFile() || stats.size && !ENTRY_START.test(peek(file, 40)))) {
     throw new Error(`${basename(file)} belongs to another program. Change the logDir setting`);

@@ -22,7 +22,8 @@ const field = (name: string, text: string): string =>
   text.includes("\n") ? `${name}:\n${indent(text)}` : `${name}: ${text}`;
 
 function newHeaders(headers: Record<string, string> = {}, before: Record<string, string> = {}): string[] {
-  const names = Object.keys(headers), changed = names.filter((name) => headers[name] !== before[name]);
+  const names = Object.keys(headers);
+  const changed = names.filter((name) => headers[name] !== before[name]);
   const lines = changed.map((name) => `${name}: ${headers[name]}`);
   return changed.length < names.length ? [...lines, `${lines.length ? "other " : ""}headers: as before`] : lines;
 }
@@ -85,7 +86,8 @@ export class LogText {
       case "server":
         return log(`Server ${entry.stream}`, [field(entry.server, entry.text.trimEnd())]);
       case "end": {
-        const { outcome: { kind, message = "" }, totals } = entry, title = `Run ended: ${kind}`;
+        const { outcome: { kind, message = "" }, totals } = entry;
+        const title = `Run ended: ${kind}`;
         this.endCycle();
         if (ENDINGS[kind].exit && kind !== "waiting") this.#log(["errors"], entry.at, title, this.#lines([message]));
         return log(title, [message, `${plural(totals.cycles, "cycle")} so far, ${dollars(totals.costUsd)}`]);
@@ -110,7 +112,8 @@ export class LogText {
   }
 
   #response(entry: EntryOf<"response">): void {
-    const { at, http, message, failure } = entry, { cycle, attempt } = this.#request!;
+    const { at, http, message, failure } = entry;
+    const { cycle, attempt } = this.#request!;
     const title = `Cycle ${cycle}${attempt > 1 ? `, attempt ${attempt}` : ""}`;
     const status = `status: ${http.status ?? "none"}, after ${duration(http.ms)}`;
     const remark = remarkOn(entry) ?? "";
@@ -129,7 +132,8 @@ export class LogText {
 
   #requestSections({ url, requestHeaders }: Exchange): string {
     const { cycle, attempt, body } = this.#request!;
-    const added = Buffer.byteLength(body.add), closing = body.add.lastIndexOf('],"model":');
+    const added = Buffer.byteLength(body.add);
+    const closing = body.add.lastIndexOf('],"model":');
     const which = `--cycle ${cycle}${attempt > 1 ? ` --attempt ${attempt}` : ""}`;
     const http = this.#lines([
       `POST ${url}`,

@@ -41,7 +41,8 @@ function seenIn(entry: Entry): (Origin & { text: string }) | undefined {
 /** Undefined when no call used the value. It must stand whole: O1 is not found in O10. */
 export function explain(entries: Iterable<Entry>, value: string): Explanation | undefined {
   const escaped = [value, asRecorded(value)].map(escapeRegExp);
-  const pattern = new RegExp(`(?<![a-z\\d])(?:${escaped.join("|")})(?![a-z\\d])`, "i"), cycles = cyclesOf(entries);
+  const pattern = new RegExp(`(?<![a-z\\d])(?:${escaped.join("|")})(?![a-z\\d])`, "i");
+  const cycles = cyclesOf(entries);
   const calls = cycles.flatMap(({ number, calls }) =>
     calls.filter((call) => leavesOf([call.input, inputOf(call)]).some((leaf) => pattern.test(leaf))).map((call) => (
       {
@@ -69,7 +70,8 @@ export function explain(entries: Iterable<Entry>, value: string): Explanation | 
       if (number === calls[0].cycle && entry.type === "response" && entry.message && !entry.discarded) {
         return { origin, calls };
       }
-      const { text = "", ...seen } = seenIn(entry) ?? {}, at = text.search(pattern);
+      const { text = "", ...seen } = seenIn(entry) ?? {};
+      const at = text.search(pattern);
       if (at < 0) continue;
       const excerpt = oneLine(text.slice(Math.max(0, at - CONTEXT_CHARS), at + value.length + CONTEXT_CHARS), 400);
       origin = { ...seen as Origin, cycle: number, excerpt };

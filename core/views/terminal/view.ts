@@ -52,7 +52,8 @@ export class TerminalView {
   readonly onText = (delta: string): void => this.#markdown?.add(delta);
 
   readonly onProgress = ({ id }: Call, { progress, total, message }: Progress): void => {
-    const call = this.#running.get(id), done = total ? `${Math.round(100 * progress / total)}%` : "";
+    const call = this.#running.get(id);
+    const done = total ? `${Math.round(100 * progress / total)}%` : "";
     if (call) call.progress = `${done} ${message ?? ""}`;
   };
 
