@@ -53,6 +53,7 @@ scenario("a bad file gets its line and the fix", async (box) => {
     'rules:\n  - allow: "*refund"\n    when: input.dollars <': /desk\.md:5: /,
     'rules:\n  - ask: "*refnd"': /desk\.md:5: ask "\*refnd" matches no tool/,
     'rules:\n  - deny: "*sql"\nrules: []': /desk\.md:6: /,
+    'rules:\n  - deny:\u00a0"*sql"\n    because: No': /desk\.md:5: .*no-break space/,
     "output: missing.json": /desk\.md:4: Cannot read .*missing\.json/,
     "model: ${NOT_SET}": /desk\.md:4: this needs NOT_SET/,
     "permissionMode: bypassPermissions": /desk\.md:4: .*cannot be honoured/,
@@ -63,6 +64,21 @@ scenario("a bad file gets its line and the fix", async (box) => {
   }
   assert.equal(box.api.count, 0);
   assert.throws(() => new Agent({ rule: [] }), /no option "rule".*"rules"/);
+});
+
+scenario("what loads, but cannot be what was meant, gets a warning or is not sent", async (box) => {
+  box.desk(
+    'rules: [{ allow: "*refund", when: input.dollar < 5 && input.size() > 0 }, { deny: "*sql", when: has(input.q) }]',
+  );
+  box.write("desk.md", `${box.read("desk.md")}Greet {{customer}}.`);
+  const { stderr } = await box.exits(0, ["run", ...DESK, "Go"]);
+  assert.match(stderr, /\{\{customer\}\} in the body stays as it is/);
+  assert.deepEqual(stderr.match(/reads "\w+".*/g), [
+    'reads "dollar", which its tools do not take. Did you mean "dollars"?',
+  ]);
+  assert.match((await box.exits(2, ["run", "desk.md"])).stderr, /--agent/);
+  assert.match((await box.exits(2, ["eval", "desk.md"])).stderr, /not a file of cases/);
+  assert.equal(box.api.count, 1);
 });
 
 scenario("a file reads the same with a BOM, CRLF or blank lines above it", async (box) => {

@@ -113,6 +113,23 @@ scenario("an edit must fit the schema and the rules, and Claude and the record a
   assert.deepEqual([decision.by, decision.how, decision.input], ["finance", "flag", { dollars: 200 }]);
 });
 
+scenario("an edit must name its call when several wait", async (box) => {
+  box.desk();
+  box.replies(refunds(100, 200));
+  await box.job(5, "Go");
+  assert.match((await box.job(2, "--continue", "--approve", "--edit", '{"dollars": 5}')).error, /Name the call/);
+  assert.deepEqual(box.paid, []);
+});
+
+scenario("the command that approved twins cannot send the second once the first is unknown", async (box) => {
+  box.shop({ refund: { run: (_, { process }) => process.exit(1) } });
+  box.replies(refunds(1, 1));
+  const [, twin] = (await box.run(5, "--json", "Go")).json().waiting_calls;
+  await box.run(5, "--continue", "--approve");
+  assert.match((await box.run(2, "--continue", "--approve", "--call", twin.id)).stderr, /now waits as/);
+  assert.deepEqual(box.paid, [1]);
+});
+
 scenario("who decides is the system's user unless named, and a replay claims no approval", async (box) => {
   box.desk();
   box.replies(refunds(1));

@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { z } from "zod";
 import { Body } from "../core/loop/body.ts";
 import { readJournal, requestBody } from "../core/store/format.ts";
-import { Chat, tool } from "../mod.ts";
+import { Agent, Chat, tool } from "../mod.ts";
 import { failure, use } from "./support/api.js";
 import { scenario } from "./support/sandbox.js";
 
@@ -59,6 +59,19 @@ scenario("the journal grows in step with the cycles, and holds every attempt", a
   ]);
   assert.ok(responses[0].http.firstTokenMs >= 0);
   assert.equal(requestBody(readJournal(long), 33).toString(), box.api.requests.at(-1).raw);
+});
+
+scenario("a request is stored before it leaves, and a write's result before anything else is done", async (box) => {
+  const [buffered, stored, seen] = [[], [], []];
+  const flush = () => void stored.push(...buffered.splice(0));
+  const lease = { past: [], append: ({ type }) => buffered.push(type), flush, sync: flush, close: flush };
+  const note = (then) => () => seen.push(stored.at(-1)) && then;
+  const tools = [["pay", false], ["look", true]].map(([name, readOnly]) =>
+    tool({ name, readOnly, description: "", input: z.object({}), run: note("Done") })
+  );
+  box.replies(note([use("pay"), use("look")]), note([]));
+  await new Agent({ ...box.endpoint, tools, allow: ["pay"], store: { open: () => lease } }).run("Go");
+  assert.deepEqual(seen, ["request", "tool_call", "tool_result", "request"]);
 });
 
 scenario("a changed request is caught by its hash, and a newer format is refused", async (box) => {

@@ -10,11 +10,15 @@ const offered = (name, readOnly) => ({
   definition: { name, input_schema: { type: "object", properties: { n: { type: "number" } } } },
   readOnly,
 });
+const on = (origin) => ({
+  tools: [offered("look", true), { ...offered("pay", false), server: "bank" }],
+  origins: { bank: origin },
+});
 const START = [
   { type: "session", id: "s", version: 2 },
   { type: "settings", settings: { model: "m", maxResultChars: 1000, deny: [] } },
   { type: "prompt", text: "Go" },
-  { type: "tools", toolset: { tools: [offered("look", true), offered("pay", false)] }, search: false },
+  { type: "tools", toolset: on("staging"), search: false },
 ];
 
 const call = (id, name, input = {}) => ({ type: "tool_use", id, name, input });
@@ -28,6 +32,8 @@ const failed = (failure) => [REQUEST, { type: "response", costUsd: 0, failure: {
 const sent = (id, name) => ({ type: "tool_call", id, name, write: name === "pay" });
 const result = (id, name, status = "ok") => ({ type: "tool_result", id, name, status, content: [] });
 const approved = (id) => ({ type: "decision", id, name: "pay", verdict: "once", how: "flag", by: "desk" });
+const held = (id, why) => ({ type: "hold", id, name: "pay", ticket: id, why, reason: "is held" });
+const paused = (id) => ({ type: "end", outcome: { kind: "waiting" }, waiting: [id] });
 
 /** The step in a few words. */
 async function stepAfter(events, { rules = [], ...terms } = {}) {
@@ -54,6 +60,7 @@ const READ = [result("a", "look"), result("b", "look")];
 const PAY = replied([call("a", "pay")]);
 const TWINS = replied([call("a", "pay"), call("b", "pay")]);
 const round = (id, tokens) => [...replied([call(id, "look")], "tool_use", tokens), result(id, "look")];
+const ALWAYS = [PAY, { ...approved("a"), verdict: "always", origin: "staging" }, result("a", "pay")];
 
 const CASES = {
   "a prompt is sent": [[], "request"],
@@ -80,6 +87,27 @@ const CASES = {
     [PAY, sent("a", "pay"), result("a", "pay", "unknown"), answered()],
     "end unknown_outcome",
   ],
+  "unless someone has checked it": [
+    [PAY, sent("a", "pay"), result("a", "pay", "unknown"), { type: "checked", id: "a", done: true }, answered()],
+    "end success",
+  ],
+  "always covers the next call": [[...ALWAYS, replied([call("b", "pay")])], "write b"],
+  "but not on another server": [
+    [...ALWAYS, { type: "tools", toolset: on("production") }, replied([call("b", "pay")])],
+    "ask b: write",
+  ],
+  "a call that a limit held waits for an answer, even once there is room": [
+    [PAY, held("a", "limit"), paused("a")],
+    "ask a: limit",
+    ALLOWED,
+  ],
+  "what a person was shown is not mended afterwards": [[
+    replied([call("a", "pay", { n: "5" })]),
+    held("a", "write"),
+    paused("a"),
+    approved("a"),
+  ], "write a"],
+  "each run has its own steps": [[round("x", 10), MIXED], "read a,b", { maxSteps: 1, firstRound: 1 }],
   "input is mended before the gate sees it": [[replied([call("a", "pay", { n: "5" })])], "record mend"],
   "a call in a cut-off reply never runs": [[replied([call("a", "pay")], "max_tokens")], "record not_run", ALLOWED],
   "a whole call under end_turn does": [[replied([call("a", "look")], "end_turn")], "read a"],

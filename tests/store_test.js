@@ -1,11 +1,27 @@
 import assert from "node:assert/strict";
 import { readdirSync, renameSync, utimesSync } from "node:fs";
 import process from "node:process";
+import { FileStore } from "../mod.ts";
 import { refunds } from "./support/api.js";
 import { posix, RUN, scenario, until } from "./support/sandbox.js";
 import { storeSuite } from "./support/store_suite.js";
 
 storeSuite("files", (box) => ({ logDir: box.path("records") }));
+
+scenario("a day's count is of the last 24 hours, across midnight and across processes", async (box) => {
+  const { now } = Date;
+  box.onClose(() => Date.now = now);
+  const fits = async (time) => {
+    Date.now = () => Date.parse(`2027-01-${time}Z`);
+    return await new FileStore(box.dir).charge(time, [{ counter: "c", amount: 1, max: 1, per: "day" }], "take") < 0;
+  };
+  assert.deepEqual([await fits("01T22:00"), await fits("02T01:00"), await fits("02T21:59"), await fits("02T22:01")], [
+    true,
+    false,
+    false,
+    true,
+  ]);
+});
 
 scenario("a paused process that lost its lock to another machine sends nothing more", async (box) => {
   box.shop({ refund: {} });

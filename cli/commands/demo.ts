@@ -65,6 +65,6 @@ async function play(agent: Agent, flags: Flags<"demo">, signal: AbortSignal): Pr
     }
   }
   const command = commandLine(agent, "logs", "show", "last", ...recordFlags(flags));
-  screen.note(`\nEvery cycle is recorded in ${agent.wiring.store!.place}. To read the last scenario:\n  ${command}`);
+  screen.note(`\nEvery cycle is recorded in "${agent.wiring.store!.place}". To read the last scenario:\n  ${command}`);
   return 0;
 }

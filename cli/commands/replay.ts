@@ -121,9 +121,8 @@ function printProblems(cases: TestCase[]): void {
   const colour = (line: string) =>
     line.startsWith("-") ? paint("red", line) : line.startsWith("+") ? paint("green", line) : line;
   for (const { name, failure } of cases.filter((one) => one.failure)) {
-    screen.out(
-      `\n${paint("bold", printable(name))}\n${printable(inFlagTerms(failure!)).split("\n").map(colour).join("\n")}\n`,
-    );
+    const heading = cases.length > 1 ? `${paint("bold", printable(name))}\n` : "";
+    screen.out(`\n${heading}${printable(inFlagTerms(failure!)).split("\n").map(colour).join("\n")}\n`);
   }
 }
 

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { Agent } from "../../core/agent.ts";
 import { unlessAborted } from "../../core/base/abort.ts";
 import { endingOf, usageError, wasAnswered, wasStopped } from "../../core/base/outcome.ts";
@@ -6,7 +7,7 @@ import type { Entry } from "../../core/loop/events.ts";
 import type { Result } from "../../core/loop/result.ts";
 import { type Prompt, withAttachments } from "../../core/options.ts";
 import { journalText } from "../../core/store/format.ts";
-import { decodeText, writeText } from "../../core/system/files.ts";
+import { decodeText, readText, writeText } from "../../core/system/files.ts";
 import { indent, printable } from "../../core/views/format.ts";
 import { costLine, terminalView } from "../../core/views/terminal/view.ts";
 import { askingPerson, checkFitsCluster, checkRoad, optionsFrom, settlementFrom, withAgent } from "../agent.ts";
@@ -25,6 +26,9 @@ export async function run(flags: RunFlags, given?: string): Promise<number> {
   const stop = stopper(flags.timeoutMs);
   const decision = settlementFrom(flags);
   if (flags.cluster) checkFitsCluster(flags);
+  if (given && /^\S+\.md$/i.test(given) && existsSync(given) && /^\s*---/.test(readText(given))) {
+    throw usageError(`${given} would be sent as the prompt. Name an agent with --agent, or send a file with --attach.`);
+  }
   const options = await optionsFrom(flags, { withServers: !flags.cluster });
   return await withAgent({ ...options, ...askingPerson(), exclusive: true, rememberTools: true }, async (agent) => {
     const resume = await chooseSession(agent, flags, decision !== undefined);
@@ -128,7 +132,9 @@ async function explainHowToGoOn(agent: Agent, result: Result, flags: RunFlags): 
   if (endingOf(result) !== "waiting") return screen.note(`To go on:\n  ${again()}`);
   // Naming the calls means that this command, run twice, cannot approve a later call unseen.
   const calls = result.waiting_calls.flatMap(({ id }) => ["--call", id]);
-  screen.note(`\n${indent(result.waiting_calls.map(describeCall).join("\n"))}\n`);
+  // The error has given the first call's reason.
+  const shown = result.waiting_calls.map((call, at) => describeCall(at ? call : { ...call, reason: undefined }));
+  screen.note(`\n${indent(shown.join("\n"))}\n`);
   screen.note(`To approve:\n  ${again("--approve", ...calls)}`);
   screen.note(`To change a call, add --edit '{"key": value}'. To reject, put --reject "why" in place of --approve.`);
 }

@@ -36,10 +36,12 @@ export function reportFailure(error: unknown, asJson: boolean): number {
 }
 
 /** In full, because this is what a person approves. */
-export function describeCall({ name, input, reason }: Pick<WaitingCall, "name" | "input" | "reason">): string {
+export function describeCall(
+  { name, input, reason }: Pick<WaitingCall, "name" | "input"> & { reason?: string },
+): string {
   const compact = JSON.stringify(input);
   const shown = compact.length > 60 || compact.includes("\\n") ? `\n${indent(inputLines(input))}` : ` ${compact}`;
-  return printable(`${name}${shown}\n  It ${reason}.`);
+  return printable(`${name}${shown}${reason ? `\n  It ${reason}.` : ""}`);
 }
 
 const BAR_WIDTH = 20;

@@ -4,6 +4,7 @@ import { basename, dirname, resolve } from "node:path";
 import { fieldsOf, isObject, type JsonObject } from "../base/json.ts";
 import { type Kind, recordOf } from "../base/kinds.ts";
 import { messageOf, usageError } from "../base/outcome.ts";
+import { variablesIn } from "../base/template.ts";
 import { type Definition, SETTINGS, withFilesRead } from "../definition.ts";
 import { checkRequest } from "../loop/request.ts";
 import type { ServerConfig } from "../mcp/config/entry.ts";
@@ -108,6 +109,13 @@ export async function readAgentFile(file: string, { withServers = true } = {}): 
   const definition = expanded as Definition;
   if (definition.system !== undefined && body.trim()) {
     throw located.refuse({ path: ["system"], text: "cannot go with a body, which is the system prompt" });
+  }
+
+  const [unfilled] = variablesIn(body);
+  if (unfilled) {
+    warnings.push(
+      `${file}: {{${unfilled}}} in the body stays as it is, because variables never reach the system prompt. Put it in "prompt".`,
+    );
   }
 
   const rules = [

@@ -31,6 +31,14 @@ export function parseYaml(text: string, file: string, firstLine = 1): Located {
   // A tag only gets a warning, and `when: !input.safe` would then be read as nothing at all.
   const [error] = [...document.errors, ...document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED")];
   if (error) {
+    // Text that was pasted from a page or a chat brings these, and the parser's own words would mislead.
+    const pasted = /^```|(?<=^[ \t-]*(?:\w+:)?)\u00a0/m.exec(text);
+    if (pasted) {
+      const what = pasted[0] === "```"
+        ? "a Markdown fence. Remove it"
+        : "a no-break space. Type a plain space in its place";
+      throw usageError(`${placeAt(pasted.index)}: this line has ${what}.`);
+    }
     throw usageError(
       `${placeAt(error.pos[0])}: this is not valid YAML (${error.message}). ${FIXES[error.code] ?? QUOTE_VALUE}`,
     );

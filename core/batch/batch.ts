@@ -154,7 +154,7 @@ export class Batch {
       }
       const key = this.#keyOf(row);
       if (key !== undefined && keys.size === keys.add(key).size) {
-        throw refuse(`an earlier row has the key "${key}". Give each row its own.`);
+        throw refuse(`an earlier row has the key "${key}". Give each row its own, as in ticket-{{id}}.`);
       }
       if (known) continue;
       const files = this.#filesOf(row);

@@ -108,6 +108,11 @@ function expectationOf(
 }
 
 function yamlCases(file: string): Case[] {
+  if (/\.md$/i.test(file)) {
+    throw usageError(
+      `${file} is not a file of cases, which is YAML or a journal. An agent is named apart from its cases.`,
+    );
+  }
   const located = parseYaml(readText(file).replace(/\r\n?/g, "\n"), file);
   // A file with one case need not make a list of it.
   const isSingle = isObject(located.value);

@@ -1,7 +1,9 @@
 // A rule, as an agent file writes it.
+import { fieldsOf } from "../base/json.ts";
 import { AMOUNT, type Kind, listOf, oneOf, recordOf, TEXT } from "../base/kinds.ts";
 import { usageError } from "../base/outcome.ts";
-import type { Toolset } from "../loop/toolset.ts";
+import { suggest } from "../base/text.ts";
+import type { OfferedTool, Toolset } from "../loop/toolset.ts";
 import { matchesNoTool, type ToolTest, toolTest } from "./globs.ts";
 
 /** Strongest first. */
@@ -97,11 +99,28 @@ export function withoutDenied(toolset: Toolset, rules: Rule[]): Toolset {
 /** Throws if a rule that holds calls back matches no tool, as a typo would take a guard away. Gives the warnings. */
 export function checkRules({ tools }: Toolset, rules: Rule[]): string[] {
   const idle = rules.filter((rule) => !rule.except && rule.allow !== "*" && !tools.some(isAbout(rule)));
-  return idle.map((rule) => {
-    const text = `${rule.source ? `${rule.source}: ` : ""}${effectOf(rule)} ${matchesNoTool(globOf(rule), tools)}`;
+  const warnings = idle.map((rule) => {
+    const text = `${placeOf(rule)}${effectOf(rule)} ${matchesNoTool(globOf(rule), tools)}`;
     if (rule.allow === undefined) throw usageError(text);
     return text;
   });
+  return [...warnings, ...rules.flatMap((rule) => strayKeyWarning(rule, tools) ?? [])];
+}
+
+const placeOf = ({ source }: Rule): string => source ? `${source}: ` : "";
+
+/** Such a rule takes the safe side on every call, which its author had better learn before the night's run. */
+function strayKeyWarning(rule: Rule, tools: OfferedTool[]): string | undefined {
+  const read = [...`${rule.when} ${rule.sum}`.matchAll(/\binput\.(\w+)(?![\w(])/g)].map(([, key]) => key);
+  if (!read.length) return undefined;
+  const known = tools.filter(isAbout(rule)).flatMap(({ definition, fixed }) =>
+    Object.keys({ ...fieldsOf(definition.input_schema.properties), ...fixed })
+  );
+  const stray = known.length ? read.find((key) => !known.includes(key)) : undefined;
+  return stray &&
+    `${placeOf(rule)}the rule "${describeRule(rule)}" reads "${stray}", which its tools do not take. ${
+      suggest(stray, known)
+    }`;
 }
 
 /** The variables that rules read. Those that they first test for are `optional`. */

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import process from "node:process";
-import { after } from "node:test";
+import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
+import { PostgresStore } from "../../mod.ts";
 import { refunds, use } from "../support/api.js";
 import { DESK, jsonLines, scenario, TOKENS, until } from "../support/sandbox.js";
 import { storeSuite } from "../support/store_suite.js";
@@ -13,6 +14,21 @@ const postgres = await startPostgres();
 after(postgres.close);
 
 storeSuite("PostgreSQL", async () => ({ store: await postgres.newDatabase() }));
+
+test("a day's count is of the last 24 hours", async () => {
+  const url = await postgres.newDatabase();
+  const store = new PostgresStore(url);
+  const fits = async (call) => await store.charge(call, [{ counter: "c", amount: 1, max: 1, per: "day" }], "take") < 0;
+  const later = (hours) => query(url, `UPDATE toolloop_counts SET at = at - interval '${hours} hours'`);
+  const seen = [
+    await fits("a"),
+    await later(23).then(() => fits("b")),
+    await later(2).then(() => fits("c")),
+    await fits("d"),
+  ];
+  await store.close();
+  assert.deepEqual(seen, [true, false, true, false]);
+});
 
 const REFUND_JOB = `---
 name: refunds

@@ -48,13 +48,13 @@ function requestOf(raw, headers) {
   };
 }
 
-function messageOf({ content, stop_reason, usage, container }, { body, raw, step }, serial, strict) {
+function messageOf({ content, stop_reason, usage, container, thinks = true }, { body, raw, step }, serial, strict) {
   const fullName = (name) => body.tools?.find((tool) => `__${tool.name}`.endsWith(`__${name}`))?.name ?? name;
   const blocks = content.map((block, at) =>
     block.type === "tool_use" ? { id: `toolu_${serial}_${at}`, ...block, name: fullName(block.name) } : block
   );
   const thought = `Step ${step}: what now?`;
-  const thinking = strict
+  const thinking = strict && thinks
     ? [{ type: "thinking", thinking: thought, signature: signatureOf(body, body.messages, thought) }]
     : [];
   return {

@@ -55,6 +55,23 @@ export function storeSuite(name, placeOf) {
     ]);
   });
 
+  withStore("each agent has its own day's count", async (box) => {
+    box.replies(refunds(1, 2, 3));
+    await box.job(0, "Go");
+    await box.job(5, "Go");
+    box.write("desk.md", box.read("desk.md").replace("name: desk", "name: other"));
+    await box.job(0, "Go");
+  });
+
+  withStore("a conversation that has gone on since it was listed is not removed", async (box, open) => {
+    await box.job(0, "Go");
+    const store = open();
+    const [listed] = await Array.fromAsync(store.list());
+    await box.job(0, "--continue", "More");
+    assert.equal(await store.remove(listed), false);
+    assert.equal(await store.remove((await Array.fromAsync(store.list()))[0]), true);
+  });
+
   withStore("every command that reads or writes the record works on it", async (box) => {
     const logs = (...words) => box.exits(0, ["logs", ...words, ...DESK]);
     box.replies(({ prompt }) => [use("look", { id: `né 100%_${prompt}` }), ...refunds(Number(prompt))]);
