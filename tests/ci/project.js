@@ -24,8 +24,12 @@ export function tarball() {
 
 /** A repository with the working tree in it, so that changes are checked before they are committed. */
 export function gitUrl() {
-  const folder = scratch(), made = ["node_modules", "build", "dist", "logs", ".git"];
-  cpSync(ROOT, folder, { recursive: true, filter: (path) => !made.includes(basename(path)) });
+  const folder = scratch();
+  const made = ["build", "dist", "logs", ".git"].map((name) => join(ROOT, name));
+  cpSync(ROOT, folder, {
+    recursive: true,
+    filter: (path) => !made.includes(path) && basename(path) !== "node_modules",
+  });
   sh("git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm test", folder);
   return `git+${pathToFileURL(folder)}`;
 }
