@@ -168,11 +168,13 @@ export class MessageBatches implements Model {
   async submit(budget: Budget, signal: AbortSignal): Promise<boolean> {
     const round = new Budget(budget.limitUsd, budget.spentUsd);
     const admitted = this.#queued.filter(({ mostUsd }) => round.reserve(mostUsd));
+    // One buffer serves every batch, as a new one for each would pile up faster than they are collected.
+    const room = Buffer.allocUnsafe(admitted.reduce((most, { bytes }) => Math.max(most, bytes), 0) + MAX_BYTES + 16);
     for (let from = 0, to = 0; from < admitted.length; from = to) {
       for (let bytes = 0; to < admitted.length && to - from < MAX_REQUESTS && bytes < MAX_BYTES; to++) {
         bytes += admitted[to].bytes;
       }
-      const body = this.#bodyOf(admitted.slice(from, to));
+      const body = this.#bodyOf(admitted.slice(from, to), room);
       await this.#explained(this.#create(body, { count: to - from, first: admitted[from].id }, signal), signal);
     }
     this.#queue?.close();
@@ -181,15 +183,14 @@ export class MessageBatches implements Model {
     return admitted.length > 0;
   }
 
-  #bodyOf(requests: Place[]): Buffer {
-    const body = Buffer.alloc(requests.reduce((sum, { bytes }) => sum + bytes, '{"requests":[}'.length));
+  #bodyOf(requests: Place[], body: Buffer): Buffer {
     let at = body.write('{"requests":[');
     for (const place of requests) {
       at += this.#queue!.readInto(body, at, place);
       at += body.write(",", at);
     }
     body.write("]}", at - 1);
-    return body;
+    return body.subarray(0, at + 1);
   }
 
   async #create(body: Uint8Array, contents: Pick<Intent, "count" | "first">, signal: AbortSignal): Promise<void> {

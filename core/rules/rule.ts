@@ -52,7 +52,7 @@ export const RULE: Kind<Rule> = recordOf(FIELDS, (rule) => {
 
 export const effectOf = (rule: Rule): Effect => EFFECTS.find((effect) => rule[effect] !== undefined)!;
 
-export const globOf = (rule: Rule): string => rule[effectOf(rule)]!;
+const globOf = (rule: Rule): string => rule[effectOf(rule)]!;
 
 export function isAbout(rule: Rule): ToolTest {
   const isNamed = toolTest([globOf(rule)]);

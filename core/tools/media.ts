@@ -32,7 +32,7 @@ export function isMediaBytes(bytes: Buffer): boolean {
   return IMAGE_START.test(start) || start.trimStart().startsWith("%PDF-");
 }
 
-export function fromBytes(bytes: Buffer, mimeType: string, label: string): Converted {
+function fromBytes(bytes: Buffer, mimeType: string, label: string): Converted {
   const note = (why: string) => ({
     problem: why,
     block: textBlock(

@@ -9,7 +9,7 @@ const MAX_LOG_LINE = 65_536;
 const EDGE = 200;
 
 /** JSON-RPC has no code for "an answer was due and cannot be had". The v1 SDK uses this one for a timeout. */
-export const LOST = -32001;
+const LOST = -32001;
 
 /** Parsing would round a long id in a result's structured content, and Claude would then act on another one. */
 export const withExactResult = (json: string): string =>

@@ -21,7 +21,7 @@ export const pretty = (value: unknown): string => clip(JSON.stringify(value, wit
 export const folded = (title: string, text: string): Markup =>
   markup`<details><summary class="soft">${title}</summary><pre>${text}</pre></details>`;
 
-export function blockMarkup(block: Block): Markup {
+function blockMarkup(block: Block): Markup {
   if (block.type === "text") return markup`<pre>${block.text}</pre>`;
   if (block.type !== "image" || block.source.type !== "base64") {
     return markup`<p class="soft">A ${block.type} was attached.</p>`;
