@@ -140,6 +140,27 @@ scenario("who decides is the system's user unless named, and a replay claims no 
   assert.doesNotMatch((await box.exits(0, ["replay", "last"])).stderr, /approved/i);
 });
 
+scenario("anything from a hook but a clear yes is a no", async (box) => {
+  const ran = [];
+  box.replies([use("refund")]);
+  for (const verdict of [undefined, "yes", 1, {}, { approved: false }, { input: null, by: "desk" }]) {
+    const { tool_calls } = await new Chat({ ...box.endpoint, tools: toolsInto(ran), approve: () => verdict }).run("Go");
+    assert.deepEqual([tool_calls[0].status, ran], ["rejected", []]);
+  }
+});
+
+scenario(
+  "whoever is asked about a write is told that it would pass a limit, and a new max keeps the count",
+  async (box) => {
+    const limitTo = (max) => box.desk(`rules: [{ limit: "*refund", max: ${max}, per: day }]`);
+    box.replies(refunds(1));
+    limitTo(2);
+    for (const _ of [1, 2]) await box.job(0, "--allow", "*refund", "Go");
+    limitTo(1);
+    assert.match((await box.job(5, "Go")).waiting_calls[0].reason, /would pass/);
+  },
+);
+
 scenario("always is an allow, so a limit still holds", async (box) => {
   const ran = [];
   const reasons = [];

@@ -60,6 +60,15 @@ const READ = [result("a", "look"), result("b", "look")];
 const PAY = replied([call("a", "pay")]);
 const TWINS = replied([call("a", "pay"), call("b", "pay")]);
 const round = (id, tokens) => [...replied([call(id, "look")], "tool_use", tokens), result(id, "look")];
+const checked = (
+  done,
+) => [
+  PAY,
+  sent("a", "pay"),
+  result("a", "pay", "unknown"),
+  { type: "checked", id: "a", done },
+  replied([call("b", "pay")]),
+];
 const ALWAYS = [PAY, { ...approved("a"), verdict: "always", origin: "staging" }, result("a", "pay")];
 
 const CASES = {
@@ -91,6 +100,11 @@ const CASES = {
     [PAY, sent("a", "pay"), result("a", "pay", "unknown"), { type: "checked", id: "a", done: true }, answered()],
     "end success",
   ],
+  "a write that was found done still waits if it is asked for again": [checked(true), "ask b: repeat", ALLOWED],
+  "one that was found not done runs": [checked(false), "write b", ALLOWED],
+  "a read under a limit goes alone, so that each is counted": [[MIXED], "read a", {
+    rules: [{ limit: "look", max: 1, per: "conversation" }],
+  }],
   "always covers the next call": [[...ALWAYS, replied([call("b", "pay")])], "write b"],
   "but not on another server": [
     [...ALWAYS, { type: "tools", toolset: on("production") }, replied([call("b", "pay")])],

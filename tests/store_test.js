@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readdirSync, renameSync, utimesSync } from "node:fs";
+import { appendFileSync, readdirSync, renameSync, utimesSync } from "node:fs";
 import process from "node:process";
 import { FileStore } from "../mod.ts";
 import { refunds } from "./support/api.js";
@@ -21,6 +21,14 @@ scenario("a day's count is of the last 24 hours, across midnight and across proc
     false,
     true,
   ]);
+});
+
+scenario("a count whose last line was torn by a crash goes on", async (box) => {
+  const fits = async (call) =>
+    await new FileStore(box.dir).charge(call, [{ counter: "c", amount: 1, max: 2, per: "batch" }], "take") < 0;
+  await fits("a");
+  appendFileSync(box.path("counts/c.jsonl"), '{"at":1');
+  assert.deepEqual([await fits("b"), await fits("c")], [true, false]);
 });
 
 scenario("a paused process that lost its lock to another machine sends nothing more", async (box) => {
