@@ -61,7 +61,7 @@ scenario("the journal grows in step with the cycles, and holds every attempt", a
   assert.equal(requestBody(readJournal(long), 33).toString(), box.api.requests.at(-1).raw);
 });
 
-scenario("a request is stored before it leaves, and a write's result before anything else is done", async (box) => {
+scenario("each event is stored before the request, count or call that follows it", async (box) => {
   const [buffered, stored, seen] = [[], [], []];
   const flush = () => void stored.push(...buffered.splice(0));
   const lease = { past: [], append: ({ type }) => buffered.push(type), flush, sync: flush, close: flush };
@@ -70,8 +70,9 @@ scenario("a request is stored before it leaves, and a write's result before anyt
     tool({ name, readOnly, description: "", input: z.object({}), run: note("Done") })
   );
   box.replies(note([use("pay"), use("look")]), note([]));
-  await new Agent({ ...box.endpoint, tools, allow: ["pay"], store: { open: () => lease } }).run("Go");
-  assert.deepEqual(seen, ["request", "tool_call", "tool_result", "request"]);
+  const rules = [{ allow: "pay" }, { limit: "pay", max: 1, per: "day" }];
+  await new Agent({ ...box.endpoint, tools, rules, store: { open: () => lease, charge: note(-1) } }).run("Go");
+  assert.deepEqual(seen, ["request", "response", "tool_call", "tool_result", "request"]);
 });
 
 scenario("a changed request is caught by its hash, and a newer format is refused", async (box) => {

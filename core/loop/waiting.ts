@@ -18,7 +18,10 @@ export async function chargeShared(
   mode: Parameters<Counts["charge"]>[2],
 ): Promise<Hold | undefined> {
   const shared = charges.filter(({ per }) => per !== "conversation");
-  return shared.length ? shared[await ports.counts!.charge(`${state.id} ${id}`, shared, mode)]?.hold : undefined;
+  if (!shared.length) return undefined;
+  // If a crash lost the reply, its call would come again under another id, and be counted twice.
+  await ports.journal?.flush();
+  return shared[await ports.counts!.charge(`${state.id} ${id}`, shared, mode)]?.hold;
 }
 
 /** Settles `first`, or pauses. A pause shows the later calls that wait too, so that one answer can settle the reply. */
