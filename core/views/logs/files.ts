@@ -11,6 +11,8 @@ import { indent, printable, timestamp } from "../format.ts";
 import { ENTRY_START, type Log, LogText } from "./text.ts";
 
 const DELAY_MS = 100;
+/** Conversations that have ended are logged in groups of this many, so that a fast batch does not pile up their text. */
+const ENDED_AT_ONCE = 8;
 const MAX_FIELD_CHARS = 10_000;
 const ROTATE_AT_BYTES = 10 * 2 ** 20;
 const ROTATED_FILES = 5;
@@ -58,6 +60,7 @@ interface Backlog {
 
 // All conversations in a process are flushed together, so that a batch writes each shared log once for many rows.
 const due = new Set<Backlog>();
+const ended = new Set<Backlog>();
 let timer: ReturnType<typeof setTimeout> | undefined;
 
 function attempt(affected: Backlog[], write: () => void): void {
@@ -81,11 +84,15 @@ function flushFolder(logDir: string, backlogs: Backlog[]): void {
   }
 }
 
-function flush(): void {
-  const backlogs = [...due];
-  due.clear();
-  clearTimeout(timer);
-  process.off("exit", flush);
+const flushAll = (): void => flush([...due]);
+
+function flush(backlogs: Backlog[]): void {
+  for (const backlog of backlogs) due.delete(backlog);
+  ended.clear();
+  if (!due.size) {
+    clearTimeout(timer);
+    process.off("exit", flushAll);
+  }
   for (const folder of new Set(backlogs.map(({ logDir }) => logDir))) {
     flushFolder(folder, backlogs.filter(({ logDir }) => logDir === folder));
   }
@@ -103,11 +110,11 @@ export function logFiles(logDir: string, id: string, warn: (text: string) => voi
     backlog.sessionFile ??= sessionLogFile(logDir, id, startedAt);
     backlog.entries.push(entry);
     if (!due.size) {
-      timer = setTimeout(flush, DELAY_MS);
-      process.on("exit", flush);
+      timer = setTimeout(flushAll, DELAY_MS);
+      process.on("exit", flushAll);
     }
     due.add(backlog);
-    if (entry.type === "end" && due.size === 1) flush();
+    if (entry.type === "end" && ended.add(backlog).size >= Math.min(due.size, ENDED_AT_ONCE)) flush([...ended]);
   };
 }
 

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { blocksOf, textOf } from "../../base/content.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { ENDINGS } from "../../base/outcome.ts";
-import { clip, grouped, plural } from "../../base/text.ts";
+import { clip, grouped, head, plural } from "../../base/text.ts";
 import type { Entry, EntryOf, Exchange } from "../../loop/events.ts";
 import { usageOf } from "../../loop/usage.ts";
 import { contentText, dollars, duration, indent, oneLine, printable, spendingLine, timestamp } from "../format.ts";
@@ -20,6 +20,9 @@ export type Log = "all" | "cycles" | "tools" | "errors";
 const noTexts = (): Record<Log, string> => ({ all: "", cycles: "", tools: "", errors: "" });
 const field = (name: string, text: string): string =>
   text.includes("\n") ? `${name}:\n${indent(text)}` : `${name}: ${text}`;
+
+/** Three dots, because one "…" would make the runtime keep the whole log in two bytes a character. */
+const startOf = (body: string): string => body.length > BODY_CHARS ? `${head(body, BODY_CHARS)}...` : body;
 
 function newHeaders(headers: Record<string, string> = {}, before: Record<string, string> = {}): string[] {
   const names = Object.keys(headers);
@@ -139,7 +142,7 @@ export class LogText {
       `POST ${url}`,
       ...newHeaders(requestHeaders, this.#http?.requestHeaders),
       `body: ${plural(body.keep + added, "byte")}, of which the last ${grouped(added)} are new:`,
-      indent(clip(body.add, BODY_CHARS)),
+      indent(startOf(body.add)),
       `whole body: toolloop logs show ${this.#id} ${which} --request`,
     ]);
     const api = this.#lines([
@@ -154,7 +157,7 @@ export class LogText {
     const wire = this.#lines([
       http.firstTokenMs === undefined ? status : `${status}, first token after ${duration(http.firstTokenMs)}`,
       ...newHeaders(http.headers, this.#http?.headers),
-      `body: ${message ? clip(JSON.stringify(message), BODY_CHARS) : failure?.body ?? "none"}`,
+      `body: ${message ? startOf(JSON.stringify(message)) : failure?.body ?? "none"}`,
     ]);
     const reply = !message ? [] : [
       ...message.content.map((block) => this.#block(block)),
