@@ -147,3 +147,10 @@ scenario("while a batch runs, no other process can go on with one of its rows", 
   await running;
   await box.run(0, "--resume", session_id, "More");
 });
+
+scenario("the text logs hold every row's call once", async (box) => {
+  const ids = tickets(box, 45);
+  await box.exits(0, batch("--allow", "*", "--parallel", "20"));
+  const logged = box.read("logs/tools/tool_executions.log").matchAll(/input: \{"id":"(\d+)"\}/g);
+  assert.deepEqual([...logged].map(([, id]) => id).sort(), ids);
+});
